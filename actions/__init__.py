@@ -1,0 +1,1 @@
+"""Pass 2: one module or package an action."""

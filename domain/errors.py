@@ -1,0 +1,33 @@
+"""Failures that a person is told about. The message names the cause and the remedy, and holds no secret."""
+
+
+class Problem(Exception):
+    """Something went wrong, and trying again unchanged won't help."""
+
+
+class BadInput(Problem):
+    """A file, setting or argument that can't be used."""
+
+
+class Refused(Problem):
+    """The requester, or the bot, may not do this."""
+
+
+class Unavailable(Problem):
+    """A service is down or busy, and certainly did nothing. Safe to try again, after `wait` seconds if it said so."""
+
+    def __init__(self, message: str, wait: float = 0) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+class Uncertain(Problem):
+    """A write was sent, and it is unknown whether it happened. Never send it again blindly."""
+
+
+class Rejected(Problem):
+    """Jira refused a write and did nothing. `fields` holds its complaint for each field id."""
+
+    def __init__(self, message: str, fields: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.fields = fields or {}

@@ -1,0 +1,82 @@
+"""The one rich-text model. It holds raw text: escaping happens in the renderers and nowhere else."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ticketbot.domain.data import Data
+
+
+class Span(Data):
+    text: str
+    url: str | None = None
+    bold: bool = False
+    italic: bool = False
+    strike: bool = False
+    code: bool = False
+
+
+Line = list[Span]
+
+
+class Paragraph(Data):
+    kind: Literal["paragraph"] = "paragraph"
+    spans: Line
+
+
+class Heading(Data):
+    kind: Literal["heading"] = "heading"
+    text: str
+
+
+class Bullets(Data):
+    kind: Literal["bullets"] = "bullets"
+    items: list[Line]
+    ordered: bool = False
+
+
+class Quote(Data):
+    kind: Literal["quote"] = "quote"
+    spans: Line
+
+
+class Code(Data):
+    kind: Literal["code"] = "code"
+    text: str
+
+
+Block = Annotated[Paragraph | Heading | Bullets | Quote | Code, Field(discriminator="kind")]
+Document = list[Block]
+
+
+def line(*parts: str | Span) -> Line:
+    return [Span(text=part) if isinstance(part, str) else part for part in parts]
+
+
+def paragraph(*parts: str | Span) -> Paragraph:
+    return Paragraph(spans=line(*parts))
+
+
+def line_text(spans: Line) -> str:
+    """A line as plain text. A link keeps its address where the label doesn't show it."""
+    return "".join(
+        f"{span.text} ({span.url})" if span.url and span.text not in span.url else span.url or span.text
+        for span in spans
+    )
+
+
+def block_text(block: Block) -> str:
+    match block:
+        case Heading() | Code():
+            return block.text
+        case Bullets():
+            return "\n".join(
+                f"{f'{number}.' if block.ordered else '-'} {line_text(item)}"
+                for number, item in enumerate(block.items, 1)
+            )
+        case _:
+            return line_text(block.spans)
+
+
+def plain_text(document: Document) -> str:
+    return "\n".join(block_text(block) for block in document)

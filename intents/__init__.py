@@ -1,0 +1,1 @@
+"""Pass 1: which action a request is for."""

@@ -1,0 +1,1 @@
+"""A folder an action: instruction, help text and example requests."""

@@ -1,0 +1,44 @@
+"""A small thread-safe cache for look-ups in Slack and Jira."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Cache(Generic[T]):
+    """Keeps up to `size` values for `seconds`. Callers who want a value that is being loaded share that one load."""
+
+    def __init__(self, seconds: float, size: int = 2000) -> None:
+        self._seconds = seconds
+        self._size = size
+        self._entries: dict[Hashable, tuple[float, Future[T]]] = {}
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, load: Callable[[], T]) -> T:
+        mine: Future[T] = Future()
+        with self._lock:
+            expiry, value = self._entries.pop(key, (0.0, mine))
+            if expiry < time.monotonic():
+                expiry, value = time.monotonic() + self._seconds, mine
+            self._entries[key] = expiry, value
+            if len(self._entries) > self._size:
+                del self._entries[next(iter(self._entries))]
+        if value is mine:
+            try:
+                mine.set_result(load())
+            except BaseException as error:
+                self.forget(key)
+                mine.set_exception(error)
+        return value.result()
+
+    def forget(self, key: Hashable) -> None:
+        with self._lock:
+            self._entries.pop(key, None)
+
+    def clear(self) -> None:
+        with self._lock:
+            self._entries.clear()

@@ -1,0 +1,1 @@
+"""Models: Anthropic, OpenAI-compatible servers and the embedded one."""

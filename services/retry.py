@@ -1,0 +1,39 @@
+"""The one retry policy. The SDKs' own retries are off, so attempts never multiply."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import TypeVar
+
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, stop_before_delay
+
+from ticketbot.domain.errors import Unavailable
+
+T = TypeVar("T")
+
+ATTEMPTS = 3
+FIRST_PAUSE = 0.25
+
+
+def retrying(call: Callable[[], T], patience: float = 10) -> T:
+    """Repeats `call` while it raises Unavailable. A wait that would pass `patience` seconds is left to the caller."""
+    stop = stop_after_attempt(ATTEMPTS) | stop_before_delay(patience)
+    return Retrying(retry=retry_if_exception_type(Unavailable), wait=_pause, stop=stop, reraise=True)(call)
+
+
+def _pause(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    asked = error.wait if isinstance(error, Unavailable) else 0
+    return max(asked, FIRST_PAUSE * 3.0 ** (state.attempt_number - 1))
+
+
+def retry_after(header: str | None) -> float:
+    """The seconds that a Retry-After header asks for, given as a number or as a date."""
+    if not header:
+        return 0
+    if header.strip().replace(".", "", 1).isdecimal():
+        return float(header)
+    try:
+        return max(0, (parsedate_to_datetime(header).astimezone(UTC) - datetime.now(UTC)).total_seconds())
+    except ValueError:
+        return 0
