@@ -1,0 +1,97 @@
+"""What an action is, and what it is given."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from ticketbot import prompts
+from ticketbot.domain.card import Card, Remark, Values
+from ticketbot.domain.config import ChannelRules, Config
+from ticketbot.domain.data import Data
+from ticketbot.domain.outcome import Outcome
+from ticketbot.domain.request import Request
+from ticketbot.domain.thread import Thread
+from ticketbot.services.jira.access import Jira
+from ticketbot.services.llm.model import Image, Meter
+
+S = TypeVar("S", bound=Data)
+
+NOT_FOR = re.compile(r"\bnot for\b", re.IGNORECASE)
+
+
+class History(Protocol):
+    """What our own records say about the place where the request was made."""
+
+    def tickets_here(self) -> list[str]:
+        """The keys of the tickets filed from this thread, oldest first."""
+
+    def latest_tickets(self, project: str) -> list[str]:
+        """The keys of the last few tickets that the bot filed there, which search may not have indexed."""
+
+    def covered(self, ticket: str) -> str:
+        """The ts up to which this thread is already in that ticket, or ""."""
+
+    def remembered_project(self) -> str | None:
+        """What this channel answered when it was asked for a project."""
+
+
+@dataclass(frozen=True)
+class Context:
+    request: Request
+    jira: Jira  # acts for whoever asked or, on a confirmation, for whoever confirms
+    meter: Meter  # `meter.ask(task)` calls the model
+    config: Config
+    channel: ChannelRules
+    history: History
+    thread: Callable[[], Thread]  # masked, shortened to fit the model, without the request and our own posts
+    images: Callable[[], list[Image]] = list  # the thread's pictures, if the model can see
+    keywords: Sequence[str] = ()  # pass 1's `secondary`
+    actions: Sequence["Action[Any]"] = field(default=(), repr=False)
+
+    @property
+    def default_project(self) -> str | None:
+        known = self.channel.project or self.config.default_project or self.history.remembered_project()
+        return known if known in self.config.allowed_projects else None
+
+
+class Action(ABC, Generic[S]):
+    """`understand` is the model's part and `decide` is the code's. Neither writes anything.
+
+    The state between them is stored with a draft, so it must stay readable: new fields need defaults.
+    """
+
+    name: ClassVar[str]
+    state: type[S]
+    writes: ClassVar[bool] = False  # proposes changes to Jira
+
+    @abstractmethod
+    def understand(self, context: Context, earlier: S | None) -> S:
+        """Pass 2. With `earlier`, the request corrects that draft or answers its question."""
+
+    @abstractmethod
+    def decide(self, context: Context, state: S) -> Outcome:
+        """Resolves hints and checks rights. May raise a Problem, which the requester is told."""
+
+    def edit(self, context: Context, state: S, values: Values) -> S:
+        """Takes in what a person changed in the form or chose on the card. Input ids name the state's fields."""
+        current = state.model_dump()
+        entered = {name: value if isinstance(current[name], list) else "".join(value) for name, value in values.items()}
+        return state.model_validate(current | entered)
+
+    def remarks(self, context: Context, state: S) -> list[Remark]:
+        """What is worth adding to a proposal's card, but not worth waiting for."""
+        return []
+
+    def read_back(self, context: Context, state: S) -> Card | None:
+        """What Jira holds after the proposal was carried out, where a success isn't proof enough."""
+        return None
+
+    def prompt(self, name: str) -> str:
+        return prompts.read(self.name, name)
+
+    @property
+    def summary(self) -> str:
+        """The description, up to where it says what the action is not for."""
+        return NOT_FOR.split(self.prompt("description.md"))[0].strip()

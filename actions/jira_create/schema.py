@@ -1,0 +1,49 @@
+"""What the model returns for a create, and what a draft keeps."""
+
+from typing import Literal
+
+from ticketbot.domain.card import Values
+from ticketbot.domain.data import Data
+from ticketbot.domain.statement import Statement
+
+MAX_TICKETS = 10
+
+Kind = Literal["task", "story", "bug", "epic"]
+
+
+class JiraCreateCriterion(Statement):
+    proposed: bool = False
+
+
+class JiraCreateField(Data):
+    name: str  # priority, labels, components, fix versions, affects versions, due, assignee, parent, sprint, or custom
+    values: list[str]  # as people said them; empty clears the field
+
+
+class JiraCreateTicket(Data):
+    title: str = ""
+    kind: Kind = "task"
+    context: list[Statement] = []
+    steps: list[Statement] = []
+    expected: list[Statement] = []
+    actual: list[Statement] = []
+    environment: list[Statement] = []
+    criteria: list[JiraCreateCriterion] = []
+    questions: list[Statement] = []
+    code: list[str] = []  # references to code blocks, which code copies
+    fields: list[JiraCreateField] = []
+
+
+class JiraCreateHints(Data):
+    language: str = "en"
+    project: str = ""  # only if the request names one
+    type: str = ""  # only if the request names one, in its words
+    tickets: list[JiraCreateTicket] = []  # none: nothing to go on; several: a split
+    under_epic: bool = False  # the first ticket is an epic over the others
+
+
+class JiraCreateState(Data):
+    hints: JiraCreateHints  # after the fact check
+    left_out: list[str] = []  # statements that failed it
+    entered: Values = {}  # what a person put in the form or chose on the card, by input id; wins over the hints
+    under_new_epic: bool = False

@@ -1,0 +1,47 @@
+"""Every action. Routing, help and the contract test follow from this list."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ticketbot.actions.action import NOT_FOR, Action
+from ticketbot.actions.hello import Hello
+from ticketbot.actions.help import Help
+from ticketbot.actions.unknown import Unknown
+from ticketbot.domain.errors import Problem
+
+ACTIONS: list[Action[Any]] = [
+    Hello(),
+    Help(),
+    Unknown(),
+]
+
+PROMPT_FILES = ("description.md", "instruction.md", "help.md", "examples.txt")
+_GENERAL = {"hello", "help", "unknown"}
+
+
+def checked(actions: Sequence[Action[Any]]) -> dict[str, Action[Any]]:
+    """The actions by name. Refuses one that pass 1 could not route to reliably."""
+    by_name = {action.name: action for action in actions}
+    for action in actions:
+        if fault := _fault(action, by_name):
+            raise Problem(f"The action {action.name} can't be registered: {fault}.")
+    return by_name
+
+
+def _fault(action: Action[Any], by_name: dict[str, Action[Any]]) -> str | None:
+    if by_name[action.name] is not action:
+        return "another action has the same name"
+    if action.name not in _GENERAL and not re.fullmatch(r"jira_[a-z]+", action.name):
+        return "its name must be <domain>_<verb>, such as jira_create"
+    for name in PROMPT_FILES:
+        try:
+            action.prompt(name)
+        except FileNotFoundError:
+            return f"prompts/{action.name}/{name} is missing"
+    exclusions = " ".join(NOT_FOR.split(action.prompt("description.md"))[1:])
+    if not set(re.findall(r"\w+", exclusions)) & (by_name.keys() - {action.name}):
+        return 'its description must say what it is "not for", and name the action that is'
+    if not action.state.__name__.startswith(prefix := action.name.title().replace("_", "")):
+        return f"the name of its schema must start with {prefix}"
+    return None

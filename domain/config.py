@@ -1,0 +1,70 @@
+"""A team's rules: the contents of the optional TOML file."""
+
+from typing import Annotated, Self
+
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, StringConstraints, model_validator
+
+from ticketbot.domain.data import Data
+
+ProjectKey = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
+
+
+class Section(Data):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class ChannelRules(Section):
+    project: ProjectKey | None = None
+    type: str | None = None
+    labels: list[str] = []
+    components: list[str] = []
+    confirm: bool = True
+    show_projects: list[ProjectKey] = []  # whose tickets may be shown here, besides `project`
+    allow_external: bool = False  # Jira's content may be posted although the channel is shared outside
+
+
+class ProjectRules(Section):
+    defaults: dict[str, str | list[str]] = {}  # by field name or id
+    language: str | None = None
+    house_rules: str = ""
+    visible_to_workspace: bool = False
+    allow_unchecked_changes: bool = False  # change tickets although Jira can't tell us the requester's rights
+
+
+class ReportRules(Section):
+    stale_days: PositiveInt = 30
+    change_percent: PositiveFloat = 50  # a figure moved this much against the period before
+    share_percent: PositiveFloat = 25  # this much of the backlog is overdue, stale or unassigned
+    minimum_tickets: PositiveInt = 5  # fewer than this is never an anomaly
+
+
+class Config(Section):
+    allowed_projects: list[ProjectKey] = []  # JIRA_PROJECT is added when the file is loaded
+    default_project: ProjectKey | None = None  # JIRA_PROJECT wins over it
+    emoji: Annotated[str, StringConstraints(pattern=r"^:?[^\s:]+:?$")] | None = None
+    allow_guests: bool = False
+    requests_per_minute: PositiveInt = 30
+    retention_days: PositiveInt = 7
+    channels: dict[str, ChannelRules] = {}  # by id or name
+    projects: dict[ProjectKey, ProjectRules] = {}
+    users: dict[str, str] = {}  # Slack user id or e-mail address to Jira account id (Cloud) or user name (DC)
+    report: ReportRules = Field(default_factory=ReportRules)
+
+    @model_validator(mode="after")
+    def _names_only_allowed_projects(self) -> Self:
+        named = {f"projects.{key}": [key] for key in self.projects} | {"default_project": [self.default_project or ""]}
+        for name, rules in self.channels.items():
+            named[f"channels.{name}.project"] = [rules.project or ""]
+            named[f"channels.{name}.show_projects"] = rules.show_projects
+        for place, keys in named.items():
+            if strangers := [key for key in keys if key and key not in self.allowed_projects]:
+                raise ValueError(f"{place}: {strangers[0]} is not in allowed_projects")
+        return self
+
+    def channel(self, *names: str) -> ChannelRules:
+        wanted = {name.casefold() for name in names}
+        found = (rules for name, rules in self.channels.items() if name.lstrip("#").casefold() in wanted)
+        return next(found, ChannelRules())
+
+    def project(self, key: str) -> ProjectRules:
+        return self.projects.get(key, ProjectRules())

@@ -1,0 +1,94 @@
+"""What we know of a Jira site, the same for Cloud and Data Center."""
+
+import re
+from datetime import date, datetime
+from typing import Literal
+
+from ticketbot.domain.data import Data
+
+TICKET_KEY = re.compile(r"(?<![A-Za-z0-9_])[A-Z][A-Z0-9_]+-[1-9][0-9]*(?![A-Za-z0-9_])")
+
+Permission = Literal[
+    "BROWSE_PROJECTS", "CREATE_ISSUES", "ADD_COMMENTS", "EDIT_ISSUES", "ASSIGN_ISSUES", "TRANSITION_ISSUES"
+]
+Category = Literal["new", "indeterminate", "done"]
+
+
+class Account(Data):
+    id: str  # the account id on Cloud, the user name on Data Center
+    name: str
+
+
+class IssueType(Data):
+    id: str
+    name: str
+    untranslated_name: str = ""
+    subtask: bool = False
+    level: int = 0  # 1 for an epic, where Jira says
+    icon_url: str = ""
+
+
+class Project(Data):
+    id: str
+    key: str
+    name: str
+    service_desk: bool = False
+
+
+class Choice(Data):
+    id: str
+    name: str
+    children: list["Choice"] = []  # of a cascading select
+
+
+class Field(Data):
+    id: str
+    name: str
+    required: bool = False
+    has_default: bool = False
+    type: str = ""  # schema.type
+    items: str = ""  # schema.items
+    custom: str = ""  # schema.custom, after the colon
+    choices: list[Choice] = []  # allowedValues, less the disabled and archived
+
+
+class Status(Data):
+    name: str
+    category: Category
+
+
+class Move(Data):
+    """A transition that a ticket can take now."""
+
+    id: str
+    name: str
+    to: Status
+    fields: list[Field] = []
+
+
+class Ticket(Data):
+    id: str
+    key: str
+    url: str
+    title: str
+    description: str = ""  # plain text; only where it was asked for
+    type: str = ""
+    status: Status
+    resolution: str | None = None
+    priority: str | None = None
+    assignee: Account | None = None
+    labels: list[str] = []
+    components: list[str] = []
+    created: datetime
+    updated: datetime
+    resolved: datetime | None = None
+    due: date | None = None
+    secured: bool = False  # has a security level
+
+    @property
+    def project(self) -> str:
+        return project_of(self.key)
+
+
+def project_of(key: str) -> str:
+    return key.rpartition("-")[0]

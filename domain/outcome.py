@@ -1,0 +1,53 @@
+"""What an action returns. It never writes: at most it proposes."""
+
+from typing import Literal, Self
+
+from ticketbot.domain.card import Card, Input
+from ticketbot.domain.data import Data, Json
+from ticketbot.domain.effects import Effect
+from ticketbot.domain.richtext import Span, paragraph
+
+
+class Shown(Data):
+    card: Card
+    private: bool = False  # for the requester's eyes only
+
+    @classmethod
+    def saying(cls, *parts: str | Span) -> Self:
+        return cls(card=Card(body=[paragraph(*parts)]))
+
+
+class Reply(Shown):
+    kind: Literal["reply"] = "reply"
+    tickets: list[str] = []  # the keys of the tickets that it lists
+
+
+class Refusal(Shown):
+    kind: Literal["refusal"] = "refusal"
+
+
+class Question(Shown):
+    """Asks for all that is missing at once. How to answer is added where it is drawn."""
+
+    kind: Literal["question"] = "question"
+    asks: list[Input] = []  # selects are drawn on the card
+    form: list[Input] = []  # behind Edit
+    project: str | None = None
+
+
+class Proposal(Shown):
+    kind: Literal["proposal"] = "proposal"
+    effects: list[Effect] = []
+    verb: str = "Create"  # on the confirm button
+    form: list[Input] = []
+    project: str | None = None
+
+
+class Split(Data):
+    """Several drafts: each state is decided, shown and confirmed by itself."""
+
+    states: list[Json]
+    under_first: bool = False  # the first is an epic, and the others hold NEW_PARENT
+
+
+Outcome = Reply | Refusal | Question | Proposal | Split
