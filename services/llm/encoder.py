@@ -1,0 +1,98 @@
+"""The embedded sentence model: texts in, vectors out. Downloaded once, then used without the network."""
+
+import re
+import sys
+import threading
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ticketbot.domain.errors import Problem
+
+if TYPE_CHECKING:
+    from tokenizers import CompiledTokenizer
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+DIMENSIONS = 384
+_CHARACTERS = 2000  # more than the 128 tokens that the model reads of a text
+
+Vectors = NDArray[np.float32]
+
+_loading = threading.Lock()
+_WORD = re.compile(r"(?<![\w./@#:=-])[^\W\d_]{2,}+(?![\w/@=(]|[.:-]\w)")  # not a part of a path, key or identifier
+
+
+def embed(texts: Sequence[str]) -> Vectors:
+    """A unit vector for each text."""
+    vectors = np.empty((len(texts), DIMENSIONS), np.float32)
+    # One text at a time: a quantized model rounds by the batch, so a vector would depend on its neighbours.
+    for row, text in enumerate(texts):
+        with _loading:
+            tokenizer, session = _tokenizer(), _session()
+        ids = np.array([tokenizer.encode(_clipped(text), padding=None).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        vectors[row] = session.run(None, inputs)[0][0].mean(axis=0)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors
+
+
+def reads(text: str) -> bool:
+    """Whether the text is English enough: half of its letters are in words that the model knows whole."""
+    with _loading:
+        tokenizer = _tokenizer()
+    words = _WORD.findall(_clipped(text).lower())
+    known = sum(len(word) for word in words if word.isascii() and tokenizer.token_to_id(word) is not None)
+    return 2 * known >= sum(map(len, words))
+
+
+def _clipped(text: str) -> str:
+    return text[:_CHARACTERS].encode(errors="replace").decode()  # the tokenizer refuses half a surrogate pair
+
+
+@cache
+def _tokenizer() -> "CompiledTokenizer":
+    from tokenizers import Tokenizer
+
+    path = _file("tokenizer.json")
+    try:
+        return Tokenizer.from_file(path).compile()
+    except (OSError, ValueError) as error:
+        raise _damaged(path) from error
+
+
+@cache
+def _session() -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # requests overlap already
+    options.enable_cpu_mem_arena = False  # the arena never gives memory back
+    options.log_severity_level = 3
+    path = _file("onnx/model_quantized.onnx")
+    try:
+        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # its errors share no narrower base
+        raise _damaged(path) from error
+
+
+def _file(name: str) -> str:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if isinstance(path := try_to_load_from_cache(MODEL, name), str):
+        return path
+    print(f"Downloading {name} of the embedded model {MODEL}. This happens once.", file=sys.stderr)
+    try:
+        return hf_hub_download(MODEL, name)
+    except Exception as error:  # the hub's, its HTTP client's or the disk's
+        raise Problem(
+            f"The embedded model {MODEL} could not be downloaded ({type(error).__name__}). Allow access to "
+            "Hugging Face once, or set HF_HOME to a writable folder or to a copy of its cache."
+        ) from error
+
+
+def _damaged(path: str) -> Problem:
+    return Problem(f"The embedded model's file {path} can't be read. Delete that model's folder to download it again.")
