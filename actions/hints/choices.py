@@ -1,0 +1,84 @@
+"""Finds what a name stands for. Each function returns every good match: one is an answer, several are a question."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from rapidfuzz.distance import OSA
+
+from ticketbot.domain.jira import Choice
+
+T = TypeVar("T")
+
+# Five levels, each with its names in Jira's schemes and translations, and in everyday speech.
+_PRIORITIES = [
+    "highest|blocker|critical|urgent|p0|asap|emergency|top|very high|la plus élevée|höchste|más alta|最高|가장 높음",
+    "high|major|important|p1|haute|élevée|hoch|alta|hoog|высокий|高|높음",
+    "medium|normal|moderate|p2|moyenne|mittel|media|gemiddeld|средний|中|中等|普通|보통|중간",
+    "low|minor|p3|not urgent|basse|faible|niedrig|baja|baixa|bassa|laag|низкий|低|낮음",
+    "lowest|trivial|p4|very low|la plus basse|niedrigste|más baja|最低|가장 낮음",
+]
+
+
+def words(text: str) -> list[str]:
+    """Without letter case, accents and punctuation. A version number stays whole, and C++ stays apart from C."""
+    bare = "".join(letter for letter in unicodedata.normalize("NFKD", text) if not "\u0300" <= letter <= "\u036f")
+    return re.findall(r"\d+(?:\.\d+)+|[^\W_]+[+#]*", re.sub(r"\bv(?=\d)", "", bare.casefold()))
+
+
+def fold(text: str) -> str:
+    return " ".join(words(text))
+
+
+def named(hint: str, items: Iterable[T], name: Callable[[T], str]) -> list[T]:
+    """The items with just this name, give or take case, accents and punctuation."""
+    items, wanted = list(items), fold(hint)
+    same = [item for item in items if name(item) == hint.strip()]
+    return same or [item for item in items if wanted and fold(name(item)) == wanted]
+
+
+def matching(hint: str, items: Sequence[T], name: Callable[[T], str]) -> list[T]:
+    """The items with this name; else those whose name has all its words; else those one slip of a finger away."""
+    wanted = words(hint)
+    return (
+        named(hint, items, name)
+        or [item for item in items if wanted and _has_words(words(name(item)), wanted)]
+        or [item for item in items if _is_typo(wanted, words(name(item)))]
+    )
+
+
+def _has_words(name: list[str], wanted: list[str]) -> bool:
+    extra = set(name) - set(wanted)
+    return set(wanted) <= set(name) and not extra & {"no", "non", "not"}
+
+
+def _is_typo(typed: list[str], name: list[str]) -> bool:
+    """Never in numbers or short names, where one character makes a different thing."""
+    one, other = "".join(typed), "".join(name)
+    if re.findall(r"\d+", one) != re.findall(r"\d+", other):
+        return False
+    return bool(one) and OSA.distance(one, other, score_cutoff=1) <= (1 if len(one) > 4 else 0)
+
+
+def priorities_meant(hint: str, priorities: Sequence[Choice]) -> list[Choice]:
+    """By name, or by level: "urgent" is Highest, 最高 or Blocker, whichever the site has."""
+    hint = " ".join(word for word in hint.split() if word.casefold() not in ("priority", "prio"))
+    if exact := named(hint, priorities, lambda choice: choice.name):
+        return exact
+    level = _level(hint)
+    if level is None:
+        return matching(hint, priorities, lambda choice: choice.name)
+    if within := [choice for choice in priorities if fold(hint) in words(choice.name)]:  # "P1 - High"
+        return within
+    if re.fullmatch(r"p\d", fold(hint)) and any(re.match(r"p\d", fold(choice.name)) for choice in priorities):
+        return []  # the site has its own P numbers, and not this one
+    for wanted in (level, {0: 1, 4: 3}.get(level, level)):  # a scheme of three has no highest or lowest
+        if found := [choice for choice in priorities if _level(choice.name) == wanted]:
+            return found
+    return []
+
+
+def _level(name: str) -> int | None:
+    bare = re.sub(r"^p?\d ", "", fold(name))
+    return next((level for level, names in enumerate(_PRIORITIES) if bare in map(fold, names.split("|"))), None)
