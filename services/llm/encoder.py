@@ -1,5 +1,6 @@
 """The embedded sentence model: texts in, vectors out. Downloaded once, then used without the network."""
 
+import os
 import re
 import sys
 import threading
@@ -65,9 +66,9 @@ def _tokenizer() -> "CompiledTokenizer":
 
 @cache
 def _session() -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
-    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # requests overlap already
     options.enable_cpu_mem_arena = False  # the arena never gives memory back

@@ -1,0 +1,130 @@
+"""What the language-model back ends share: the schema that is sent, checking a reply, and one repair."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial, reduce
+from operator import getitem
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+
+from ticketbot.domain.data import Json
+from ticketbot.services.llm.failures import MODEL_SETTINGS, BadRequest, Unusable
+from ticketbot.services.llm.model import Answer, Image, T, Task
+from ticketbot.services.retry import retrying
+
+IMAGE_TYPES = {"image/jpeg", "image/png", "image/gif", "image/webp"}
+MAX_IMAGES = 20
+MAX_IMAGE_BYTES = 3_750_000  # 5 MB as base64, the lowest limit among Anthropic's hosts
+MAX_ALL_IMAGE_BYTES = 20_000_000  # keeps a request under 32 MB
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    tokens_in: int
+    tokens_out: int
+    fault: str = ""  # why the text can't be used, even if it parses
+    refused: bool = False
+
+
+class ChatModel(ABC):
+    sees_images: bool
+
+    @abstractmethod
+    def complete(self, task: Task[T], images: Sequence[Image], data: str, repair: list[Json]) -> Completion:
+        """One call. `repair` holds the chat messages that follow the first."""
+
+    def answer(self, task: Task[T]) -> Answer[T]:
+        images = list(_within_limits(task.images)) if self.sees_images else []
+        try:
+            return self._answer(task, images)
+        except BadRequest:
+            if not images:
+                raise
+            return self._answer(task, [])  # a damaged or huge picture must not cost the draft
+
+    def _answer(self, task: Task[T], images: Sequence[Image]) -> Answer[T]:
+        tokens_in = tokens_out = 0
+        repair: list[Json] = []
+        while True:
+            reply = retrying(partial(self.complete, task, images, _as_json(task.data), repair))
+            tokens_in, tokens_out = tokens_in + reply.tokens_in, tokens_out + reply.tokens_out
+            if reply.refused:
+                raise Unusable("The model declined this request. Try other words.", tokens_in, tokens_out)
+            try:
+                return Answer(_parse(reply, task.schema), "llm", tokens_in, tokens_out)
+            except ValueError as error:
+                if repair:
+                    message = f"The model gave an unusable reply twice. Try again, or change {MODEL_SETTINGS}."
+                    raise Unusable(message, tokens_in, tokens_out) from None
+                repair = [
+                    {"role": "assistant", "content": _sendable(reply.text[:4000]).strip() or "{}"},
+                    {"role": "user", "content": _as_json({"errors_in_your_json": _faults(error)})},
+                ]
+
+
+@cache
+def strict_schema(model: type[BaseModel]) -> Json:
+    """The model's JSON schema with every property required and no others allowed, as providers want it."""
+
+    def strict(node: Json) -> Json:
+        node = {key: value for key, value in node.items() if key not in ("default", "title")}
+        for key in node.keys() & {"properties", "$defs"}:
+            node[key] = {name: strict(child) for name, child in node[key].items()}
+        if "items" in node:
+            node["items"] = strict(node["items"])
+        if "anyOf" in node:
+            node["anyOf"] = [strict(child) for child in node["anyOf"]]
+        if "properties" in node:
+            node |= {"required": list(node["properties"]), "additionalProperties": False}
+        return {"$ref": node["$ref"]} if "$ref" in node else node
+
+    return strict(model.model_json_schema())
+
+
+def image_label(image: Image) -> Json:
+    """The text part that goes before a picture, so that a statement can name it."""
+    return {"type": "text", "text": _as_json({"image": image.name})}
+
+
+def _parse(reply: Completion, schema: type[T]) -> T:
+    if reply.fault:
+        raise ValueError(reply.fault)
+    value = from_json(reply.text.encode())
+    try:
+        return schema.model_validate(value)
+    except ValidationError as error:
+        # Providers don't promise an enum's letter case. Ours are all lower case.
+        for fault in error.errors():
+            if fault["type"] in ("literal_error", "enum") and isinstance(fault["input"], str):
+                with suppress(LookupError, TypeError):
+                    holder: Any = reduce(getitem, fault["loc"][:-1], value)
+                    holder[fault["loc"][-1]] = fault["input"].strip().lower()
+        return schema.model_validate(value)
+
+
+def _faults(error: ValueError) -> list[str]:
+    if isinstance(error, ValidationError):
+        return [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:10]]
+    return [str(error)]
+
+
+def _within_limits(images: Sequence[Image]) -> Iterator[Image]:
+    room = MAX_ALL_IMAGE_BYTES
+    for image in [image for image in images if image.media_type in IMAGE_TYPES][:MAX_IMAGES]:
+        if 0 < len(image.content) <= min(room, MAX_IMAGE_BYTES):
+            room -= len(image.content)
+            yield image
+
+
+def _as_json(data: Json) -> str:
+    return _sendable(json.dumps(data, ensure_ascii=False, separators=(",", ":"), default=str))
+
+
+def _sendable(text: str) -> str:
+    return text.encode(errors="replace").decode()  # half a surrogate pair has no UTF-8
