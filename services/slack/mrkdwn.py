@@ -1,0 +1,112 @@
+"""Reads mrkdwn, the markup in a Slack message's `text`."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import groupby
+
+from ticketbot.domain.richtext import Bullets, Code, Document, Line, Paragraph, Quote, Span
+from ticketbot.domain.spans import BARE_URL, join_lines, storable, tidy
+
+Names = Callable[[str], str | None]  # a user, group or channel id to its name
+
+_ANGLE = re.compile(r"<(?P<target>[@#!][^<>|\s]++|[A-Za-z][\w+.-]*+:[^<>|\s]++)(?:\|(?P<label>[^<>]*+))?>")
+_EMPHASIS = {"bold": "*", "italic": "_", "strike": "~"}
+_INLINE = re.compile(
+    rf"`(?P<code>[^`]++)`|(?P<angle>{_ANGLE.pattern})|(?P<bare>{BARE_URL.replace('(?:', '(?:(?!&[lg]t;)', 1)})"
+    + "".join(
+        rf"|(?<![^\W_])(?<![\\/{mark}])[{mark}](?!\s)(?P<{style}>(?:`[^`]*+`|<[^<>]*+>|[^`<{mark}])++)"
+        rf"(?<![\s/])[{mark}](?![^\W_]|[{mark}])"
+        for style, mark in _EMPHASIS.items()
+    )
+)
+_FENCE = re.compile(r"(?<!`)(`{3,}+)(.+?)\1(?!`)", re.DOTALL)
+# Slack has no fence languages, so any other first word is part of the code.
+_LANGUAGE = re.compile(
+    r"(?i:bash|sh|shell|zsh|console|powershell|c|c\+\+|cpp|c#|csharp|css|diff|dockerfile|go|html|ini|java|javascript"
+    r"|jsx?|json|kotlin|log|php|py|python|ruby|rust|scala|sql|swift|text|txt|toml|tsx?|typescript|xml|ya?ml)? *\r?\n"
+)
+_MARKER = re.compile(r"(?P<quote>(?:&gt;|>) ?)|(?P<bullet>[•*-] +)|(?P<number>\d{1,4}[.)] +)")
+
+
+def parse_mrkdwn(text: str, names: Names) -> Document:
+    text = storable(text)
+    document: Document = []
+    position = 0
+    for fence in _FENCE.finditer(text):
+        document += _prose(text[position : fence.start()], names)
+        language = _LANGUAGE.match(fence[2])
+        code = fence[2][language.end() :] if language and fence[2][language.end() :].strip() else fence[2]
+        if code.strip():
+            document.append(Code(text=_literal(re.sub(r"\r?\n\Z", "", code), names)))
+        position = fence.end()
+    return document + _prose(text[position:], names)
+
+
+def mention(sign: str, id_: str, names: Names, label: str = "") -> str:
+    return sign + (names(id_) or label or id_).removeprefix(sign)
+
+
+def unescape(text: str) -> str:
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def _prose(text: str, names: Names) -> Document:
+    document: Document = []
+    for kind, group in groupby(re.split(r"\r?\n", text.strip()), _kind):
+        rows = list(group)
+        if kind == "blank":
+            continue
+        if kind == "number" and not all(row.startswith((f"{n}.", f"{n})")) for n, row in enumerate(rows, 1)):
+            kind = "text"  # a list would renumber them
+        lines = [list(_spans(row if kind == "text" else _MARKER.sub("", row, count=1), names)) for row in rows]
+        if kind in ("bullet", "number"):
+            document.append(Bullets(items=[tidy(item) for item in lines], ordered=kind == "number"))
+        elif spans := join_lines(lines):
+            document.append(Quote(spans=spans) if kind == "quote" else Paragraph(spans=spans))
+    return document
+
+
+def _kind(row: str) -> str | None:
+    if marker := _MARKER.match(row):
+        return marker.lastgroup
+    return "text" if row.strip() else "blank"
+
+
+def _spans(text: str, names: Names) -> Iterator[Span]:
+    position = 0
+    for match in _INLINE.finditer(text):
+        yield Span(text=unescape(text[position : match.start()]))
+        position = match.end()
+        kind = match.lastgroup or ""
+        if kind == "code":
+            yield Span(text=_literal(match[kind], names), code=True)
+        elif kind == "bare":
+            yield Span(text=unescape(match[kind]), url=unescape(match[kind]))
+        elif kind == "angle":
+            yield _angle(match, names)
+        else:
+            inner: Line = list(_spans(match[kind], names))
+            yield from (span.but(**{kind: True}) for span in inner)
+    yield Span(text=unescape(text[position:]))
+
+
+def _literal(code: str, names: Names) -> str:
+    """Code as it was typed: Slack wraps addresses and mentions even there."""
+    parts, position = [], 0
+    for match in _ANGLE.finditer(code):
+        parts += [unescape(code[position : match.start()]), _angle(match, names).text]
+        position = match.end()
+    return "".join(parts) + unescape(code[position:])
+
+
+def _angle(match: re.Match[str], names: Names) -> Span:
+    target, label = unescape(match["target"]), unescape(match["label"] or "")
+    if target[0] in "@#":
+        return Span(text=mention(target[0], target[1:], names, label))
+    if target.startswith("!subteam^"):
+        return Span(text=mention("@", target.removeprefix("!subteam^"), names, label))
+    if target in ("!here", "!channel", "!everyone"):
+        return Span(text=f"@{target[1:]}")
+    if target[0] == "!":  # a date, or something newer: the label is Slack's own fallback
+        return Span(text=label or target[1:])
+    return Span(text=label or target, url=target)

@@ -1,0 +1,102 @@
+"""Reads a thread that was saved to a file: Slack's JSON, or pasted text."""
+
+import json
+import re
+from pathlib import Path
+
+from ticketbot.domain.data import Json
+from ticketbot.domain.errors import BadInput
+from ticketbot.domain.thread import MAX_MESSAGES, Message, Person, Thread
+from ticketbot.services.slack.blocks import escape
+from ticketbot.services.slack.content import read_messages
+from ticketbot.services.slack.layout import string
+from ticketbot.services.slack.transcript import split_transcript
+
+MAX_CHARACTERS = 20_000_000
+UNKNOWN_AUTHOR = "Someone"
+_FORMS = "Give a conversations.replies response, a JSON list of Slack messages, or a text transcript."
+_CONTENT = {"text": str, "blocks": list, "attachments": list, "files": list}
+
+
+def read_thread_file(path: Path) -> Thread:
+    text = _read(path)
+    try:
+        raw = _raw_messages(path, text)
+        if len(raw) > MAX_MESSAGES:
+            raise BadInput(
+                f"{path} has {len(raw):,} messages; the limit is {MAX_MESSAGES:,}. Keep the part that matters."
+            )
+        names = {string(item, "user"): name for item in raw if (name := _profile_name(item))}
+
+        def person(item: Json) -> Person:
+            id_ = string(item, "user", "bot_id", "username")
+            return Person(id=id_, name=_profile_name(item) or names.get(id_) or id_ or UNKNOWN_AUTHOR)
+
+        names.pop("", None)
+        messages = read_messages(raw, person, names.get, lambda ts: None)
+    except RecursionError:
+        raise BadInput(f"{path} is nested too deeply to be Slack's JSON. {_FORMS}") from None
+    if not messages:
+        raise BadInput(f"{path} holds no messages. {_FORMS}")
+    return Thread(messages=[_without_downloads(message) for message in messages])
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+    except OSError as error:
+        raise BadInput(f"Can't read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if len(text) > MAX_CHARACTERS:
+        raise BadInput(f"{path} is over the limit of {MAX_CHARACTERS:,} characters. Keep the part that matters.")
+    if "\x00" in text:
+        raise BadInput(f"{path} holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
+    if not text.strip():
+        raise BadInput(f"{path} is empty. {_FORMS}")
+    return text
+
+
+def _raw_messages(path: Path, text: str) -> list[Json]:
+    named_json = path.suffix.lower() in (".json", ".jsonl")
+    if named_json or re.match(r'\s*+(?:\{\s*+["}]|\[\s*+[{\]"])', text):
+        try:
+            return _checked(path, json.loads(text))
+        except json.JSONDecodeError as error:
+            more = error.msg == "Extra data"
+            if named_json or not more or text[error.pos] in "{[":  # else it is prose that opens with some JSON
+                fix = "A file holds one thread, as one JSON value." if more else "Correct it, or save it again."
+                place = f"line {error.lineno}, column {error.colno}"
+                raise BadInput(f"{path} is not valid JSON: {error.msg} ({place}). {fix}") from None
+        except ValueError:
+            raise BadInput(f"{path} holds a number too long to read. {_FORMS}") from None
+    return [{"username": name, "text": escape(words)} for name, words in split_transcript(text)]
+
+
+def _checked(path: Path, data: object) -> list[Json]:
+    if isinstance(data, dict):
+        if data.get("ok") is False:
+            error = string(data, "error")[:100] or "no reason given"
+            raise BadInput(f"{path} holds an error from Slack ({error}), not a thread. Fetch the thread again.")
+        data = data.get("messages")
+    if not isinstance(data, list):
+        raise BadInput(f'{path} has no list of "messages". {_FORMS}')
+    for number, item in enumerate(data, 1):
+        if not isinstance(item, dict) or not item.keys() & {*_CONTENT, "subtype"}:
+            raise BadInput(f'Message {number} in {path} is not an object with a "text". {_FORMS}')
+        for key, kind in _CONTENT.items():
+            if item.get(key) is not None and not isinstance(item[key], kind):
+                raise BadInput(f'"{key}" of message {number} in {path} must be {"text" if kind is str else "a list"}.')
+    return data
+
+
+def _profile_name(item: Json) -> str:
+    profiles = (item.get(key) for key in ("user_profile", "bot_profile"))
+    names = (string(profile, "display_name", "real_name", "name") for profile in profiles if isinstance(profile, dict))
+    return next(names, "") or string(item, "username", "user_name")
+
+
+def _without_downloads(message: Message) -> Message:
+    problem = "a saved thread's files can't be downloaded"
+    return message.but(files=[file.but(url=None, problem=file.problem or problem) for file in message.files])

@@ -1,0 +1,61 @@
+"""Splits a pasted conversation into who said what."""
+
+import re
+
+_TIME = r"\d{1,2}:\d\d(?::\d\d)?(?:\s?[AaPp][Mm])?"
+_WHEN = rf"(?:(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}},?[ T]|\w{{3,9}}(?: \d\d?\w{{0,2}}(?:, \d{{4}})?)? at )?{_TIME})"
+_STAMP = rf"(?:[\[(]{_WHEN}[\])]|{_WHEN})"
+_WORD = r"[^\W\d_][\w.'’-]{0,30}"
+_NAME = rf"(?P<name>{_WORD}(?: {_WORD}){{0,3}}?)"
+
+# The first style that a text has is the only one used, so "Error: …" inside a Slack paste stays text.
+_STYLES = [
+    re.compile(pattern, re.MULTILINE)
+    for pattern in (
+        rf"^{_NAME}(?: \([^()\n]{{1,30}}\))?(?: :[\w+-]{{1,40}}:)?(?:\s{{1,2}}APP)?"
+        rf"(?:[ \t\xa0]{{2,8}}|\t|\n[ \xa0]{{1,4}}| (?=\[|{_TIME}(?<=[Mm]))){_STAMP}[ \t]*+$",
+        rf"^(?:{_STAMP} {{1,4}})?<[ @+]?(?P<name>[^\s<>/!?=:]{{1,32}})>:?[ \t]",
+        rf"^(?:{_STAMP} {{1,4}}(?:- )?)?\*{{0,2}}@?{_NAME}(?: {_STAMP}| \([^()\n]{{1,30}}\))?\*{{0,2}}"
+        r"(?::\*{0,2}(?:[ \t]|$)|：)",
+    )
+]
+_LABEL = re.compile(
+    r"(?i:\S*(?:error|exception|warning)|.*\b(?:at|by|steps?|expected|actual|results?|notes?|environment|env|version"
+    r"|os|browser|url|link|file|line|logs?|output|input|traceback|trace|info|debug|warn|fatal|panic|status|summary|title"
+    r"|subject|description|priority|impact|cause|fix|workaround|update|edit|example|todo|fyi|ps|problem|issue|bug|date"
+    r"|question|context|reproduce|repro|criteria|message|reason|request|response|host|user(?:name)?|password|token"
+    r"|secret|key|authorization|type|name|id|code|time|from|to|behaviou?r|device|platform))"
+)
+_PARTICLES = {"de", "da", "del", "di", "van", "von", "der", "la", "le", "bin", "al"}
+_FENCED = re.compile(r"```.*?```", re.DOTALL)
+_SLACK_CLUTTER = re.compile(rf"^(?:\d+ repl(?:y|ies)|{_TIME})[ \t]*$\n?| \(edited\)[ \t]*$", re.MULTILINE)
+
+
+def split_transcript(text: str) -> list[tuple[str | None, str]]:
+    """Each turn's speaker and words. Prose, and whatever precedes the first speaker, has no speaker."""
+    text = text.strip()
+    searched = _FENCED.sub(lambda code: "`" * len(code[0]), text)  # same length, and nobody speaks inside code
+    for style in _STYLES:
+        turns = [match for match in style.finditer(searched) if style is not _STYLES[2] or _is_name(match["name"])]
+        if len(turns) > 1 or (turns and turns[0].start() == 0):
+            break
+    else:
+        return [(None, text)]
+
+    def words(start: int, end: int) -> str:
+        parts = []
+        for clutter in _SLACK_CLUTTER.finditer(searched, start, end) if style is _STYLES[0] else ():
+            parts.append(text[start : clutter.start()])
+            start = clutter.end()
+        return ("".join(parts) + text[start:end]).strip()
+
+    ends = [*(turn.start() for turn in turns[1:]), len(text)]
+    said = [(turn["name"], words(turn.end(), end)) for turn, end in zip(turns, ends, strict=True)]
+    return [turn for turn in [(None, words(0, turns[0].start())), *said] if turn[1]]
+
+
+def _is_name(name: str) -> bool:
+    """Not a label such as "Expected", nor a phrase such as "I tried this"."""
+    words = name.split()
+    capitalised = all(not word[0].islower() or word in _PARTICLES for word in words)
+    return not _LABEL.fullmatch(name) and (len(words) == 1 or capitalised)
