@@ -1,0 +1,123 @@
+"""Settings from the environment and `.env`, and the team's TOML file."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BeforeValidator, PositiveFloat, PositiveInt, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from ticketbot.domain.config import ChannelRules, Config, ProjectKey, ProjectRules, ReportRules
+from ticketbot.domain.errors import BadInput
+
+Backend = Literal["anthropic", "openai", "embedded"]
+
+
+def _web_address(text: str) -> str:
+    if not text.lower().startswith(("https://", "http://")):
+        raise ValueError("it must start with https://")
+    return text.rstrip("/")
+
+
+Url = Annotated[str, AfterValidator(_web_address)]
+
+
+class Settings(BaseSettings):
+    """Each is explained in .env.example."""
+
+    model_config = SettingsConfigDict(
+        env_file=".env", env_file_encoding="utf-8-sig", env_ignore_empty=True, extra="ignore", str_strip_whitespace=True
+    )
+
+    slack_bot_token: str | None = None
+    slack_app_token: str | None = None
+    slack_signing_secret: str | None = None
+    slack_api_url: Url = "https://slack.com/api"
+
+    jira_url: Url | None = None
+    jira_email: str | None = None
+    jira_api_token: str | None = None
+    jira_project: ProjectKey | None = None
+
+    anthropic_api_key: str | None = None
+    anthropic_base_url: Url | None = None
+    openai_base_url: Url | None = None
+    openai_api_key: str | None = None
+    ticketbot_llm: Annotated[Backend, BeforeValidator(lambda name: name.strip().lower())] | None = None
+    ticketbot_fast_model: str | None = None
+    ticketbot_strong_model: str | None = None
+    ticketbot_thread_characters: PositiveInt = 16_000
+    ticketbot_images: bool = False
+    ticketbot_speculate: bool = True
+
+    ticketbot_dry_run: bool = False
+    ticketbot_command: Annotated[str, AfterValidator(lambda name: "/" + name.lstrip("/").lower())] = "/jira"
+    ticketbot_database_url: str = f"sqlite:///{user_data_path('ticketbot') / 'ticketbot.db'}"
+    ticketbot_config: Path | None = None
+    ticketbot_host: str = "127.0.0.1"
+    ticketbot_health_port: PositiveInt | None = None
+    ticketbot_settle_seconds: PositiveFloat = 180
+    ticketbot_poll_seconds: PositiveFloat = 300
+
+    @property
+    def backend(self) -> Backend:
+        if self.ticketbot_llm:
+            return self.ticketbot_llm
+        if self.anthropic_api_key:
+            return "anthropic"
+        return "openai" if self.openai_base_url or self.openai_api_key else "embedded"
+
+    def required(self, name: str, purpose: str) -> str:
+        if value := getattr(self, name.lower()):
+            return str(value)
+        raise BadInput(f"{name} isn't set, and {purpose} needs it. Put it in the environment or in .env.")
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except UnicodeDecodeError:
+        raise BadInput(".env isn't UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise BadInput(f"Can't read .env: {error.strerror}.") from None
+    except ValidationError as error:
+        faults = (f"{str(fault['loc'][0]).upper()}: {_plain(fault['msg'])}" for fault in error.errors())
+        raise BadInput(f"A setting is wrong. {'; '.join(faults)}.") from None
+
+
+def load_config(settings: Settings) -> Config:
+    path = settings.ticketbot_config
+    try:
+        raw = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig")) if path else {}
+    except OSError as error:
+        raise BadInput(f"Can't read {path} (TICKETBOT_CONFIG): {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} isn't UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path} isn't valid TOML: {error}.") from None
+    allowed = raw.get("allowed_projects", [])
+    if settings.jira_project and isinstance(allowed, list):
+        raw |= {"default_project": settings.jira_project, "allowed_projects": [*allowed, settings.jira_project]}
+    try:
+        config = Config.model_validate(raw)
+    except ValidationError as error:
+        faults = (_config_fault([str(part) for part in f["loc"]], f["type"], f["msg"]) for f in error.errors())
+        raise BadInput(f"{path} has a mistake. {'; '.join(faults)}.") from None
+    return config.but(allowed_projects=list(dict.fromkeys(config.allowed_projects)))
+
+
+def _config_fault(place: list[str], kind: str, message: str) -> str:
+    if kind == "extra_forbidden":
+        keys = [key for section in (Config, ChannelRules, ProjectRules, ReportRules) for key in section.model_fields]
+        near = difflib.get_close_matches(place[-1].lower(), keys, n=1)
+        hint = "" if not near else " in this section" if near[0] == place[-1] else f" (did you mean {near[0]}?)"
+        message = f"no such key{hint}"
+    return ": ".join(filter(None, [".".join(place), _plain(message)]))
+
+
+def _plain(message: str) -> str:
+    if "[A-Za-z][A-Za-z0-9_]" in message:
+        return "it must be a project's key, such as PAY"
+    return message.removeprefix("Value error, ")

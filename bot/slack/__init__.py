@@ -1,0 +1,1 @@
+"""The Slack bot: listeners, jobs, cards and the modal."""

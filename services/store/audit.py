@@ -1,0 +1,55 @@
+"""Who asked what, and what came of it."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from ticketbot.domain.data import Json
+from ticketbot.domain.draft import Origin
+from ticketbot.domain.request import Request
+from ticketbot.services.store.database import Database
+from ticketbot.services.store.tables import audit, claims
+
+
+class Audit:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def begin(self, request: Request, origin: Origin) -> int:
+        """Records a request. Returns how many its requester made in the minute up to it, this one included."""
+        at, person = request.sent_at.timestamp(), request.requester
+        row = {
+            "id": request.id,
+            "at": at,
+            "requester_id": person.id,
+            "requester": person.name,
+            "via": origin.via,
+            "channel": origin.place.channel if origin.place else None,
+            "text": request.text.replace("\0", ""),  # Postgres can't hold a NUL
+            "outcome": "working",
+        }
+        recent = sa.select(sa.func.count()).where(audit.c.requester_id == person.id, audit.c.at.between(at - 60, at))
+        with self._database.transaction() as connection:
+            connection.execute(self._database.insert_new(audit), row)
+            return connection.execute(recent).scalar_one()
+
+    def record(self, audit_id: str, **columns: object) -> None:
+        self._database.change(audit.update().where(audit.c.id == audit_id).values(columns))
+
+    def entries(self, limit: int, audit_id: str | None = None) -> list[Json]:
+        """The latest requests, oldest first, each with its writes."""
+        chosen = sa.select(audit).where(audit.c.id == audit_id if audit_id else sa.true())
+        latest = chosen.order_by(audit.c.at.desc()).limit(limit)
+        entries = {
+            row.id: row._asdict() | {"at": datetime.fromtimestamp(row.at, UTC).isoformat("T", "seconds"), "writes": []}
+            for row in reversed(self._database.rows(latest))
+        }
+        theirs = claims.c.audit_id.in_(sa.select(latest.subquery().c.id))
+        for claim in self._database.rows(sa.select(claims).where(theirs).order_by(claims.c.claimed_at)):
+            if claim.audit_id in entries:
+                entries[claim.audit_id]["writes"].append({"what": claim.what, "by": claim.who, "result": claim.result})
+        return list(entries.values())
+
+    def forget_text(self, before: float) -> None:
+        old = audit.update().where(audit.c.at < before, audit.c.text.is_not(None))
+        self._database.change(old.values(text=None, intent=sa.null()))  # keywords can quote the request

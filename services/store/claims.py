@@ -1,0 +1,44 @@
+"""Claims on writes. Only whoever inserts a claim may send that write. They hold no message text, and are kept."""
+
+import time
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from ticketbot.services.store.database import Database
+from ticketbot.services.store.tables import claims
+
+
+@dataclass(frozen=True)
+class Claim:
+    key: str
+    claimed_at: float
+    result: str | None = None  # None until the write is known to have happened
+    mine: bool = False
+
+
+class Claims:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def take(self, key: str, audit_id: str | None = None, what: str | None = None, who: str | None = None) -> Claim:
+        """The claim on `key`: a new one that is `mine`, or the one that was there."""
+        while True:
+            now = time.time()
+            row = {"key": key, "claimed_at": now, "audit_id": audit_id, "what": what, "who": who}
+            if self._database.change(self._database.insert_new(claims).values(row)):
+                return Claim(key, now, mine=True)
+            if existing := self.get(key):
+                return existing
+
+    def get(self, key: str) -> Claim | None:
+        rows = self._database.rows(sa.select(claims.c.claimed_at, claims.c.result).where(claims.c.key == key))
+        return Claim(key, *rows[0]) if rows else None
+
+    def complete(self, claim: Claim, result: str) -> None:
+        self._database.change(claims.update().where(claims.c.key == claim.key).values(result=result))
+
+    def release(self, claim: Claim) -> None:
+        """Only when the write certainly didn't happen, or a person says so."""
+        same = (claims.c.key == claim.key) & (claims.c.claimed_at == claim.claimed_at)
+        self._database.change(claims.delete().where(same, claims.c.result.is_(None)))

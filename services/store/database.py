@@ -1,0 +1,107 @@
+"""Opens the database, SQLite or Postgres, and brings it up to date."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+
+from ticketbot.domain.errors import BadInput, Problem
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+_MIGRATION_LOCK = 0x7469636B
+
+
+class DatabaseDown(Exception):
+    """Not a Problem: without the database nothing can be recorded, so a job waits rather than ends."""
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.url = _parsed(url)
+        self.file = Path(self.url.database or "") if self.url.drivername == "sqlite" else None
+        try:
+            self.engine = _sqlite(self.url, self.file) if self.file else _postgres(self.url)
+            self._migrate()
+        except (DBAPIError, OSError) as error:
+            cause = str(error.orig if isinstance(error, DBAPIError) else error).splitlines()[0]
+            raise Problem(f"Can't open the database {self.url}: {cause}. Check TICKETBOT_DATABASE_URL.") from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.begin() as connection:
+                yield connection
+        except (OperationalError, InterfaceError, sa.exc.TimeoutError) as error:
+            raise DatabaseDown(f"The database {self.url} isn't answering. Check it, and try again.") from error
+
+    def rows(self, query: sa.Executable) -> Sequence[sa.Row[Any]]:
+        with self.transaction() as connection:
+            return connection.execute(query).all()
+
+    def change(self, statement: sa.Executable) -> bool:
+        """Whether any row changed."""
+        with self.transaction() as connection:
+            return connection.execute(statement, execution_options={"preserve_rowcount": True}).rowcount > 0
+
+    def insert_new(self, table: sa.Table) -> sa.Insert:
+        """An insert that does nothing if the key is taken."""
+        return (sqlite.insert(table) if self.file else postgresql.insert(table)).on_conflict_do_nothing()
+
+    def _migrate(self) -> None:
+        known = sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("0*.py"))
+        with self.engine.begin() as connection:
+            # One process at a time, and all of a migration or none of it.
+            lock = "BEGIN IMMEDIATE" if self.file else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
+            connection.exec_driver_sql(lock)
+            current = None
+            if sa.inspect(connection).has_table("alembic_version"):
+                current = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+            if current and current not in known:
+                raise Problem(f"The database {self.url} was written by a newer ticketbot. Upgrade this one.")
+            if current != known[-1]:
+                from alembic import command, config  # slow to import, and rarely needed
+
+                settings = config.Config(attributes={"connection": connection})
+                settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+                command.upgrade(settings, "head")
+
+
+def _parsed(url: str) -> sa.URL:
+    remedy = "TICKETBOT_DATABASE_URL must look like sqlite:///path/to/file.db or postgresql://user:password@host/name."
+    try:
+        parsed = sa.make_url(url)
+    except (ArgumentError, ValueError):
+        raise BadInput(remedy) from None
+    if parsed.get_backend_name() in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
+        raise BadInput(remedy)
+    return parsed.set(drivername="sqlite", database=str(Path(str(parsed.database)).expanduser().resolve()))
+
+
+def _sqlite(url: sa.URL, file: Path) -> sa.Engine:
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not file.exists():
+        file.touch(mode=0o600)
+    file.chmod(0o600)  # SQLite gives its side files the same mode
+    # SQLite has one writer. Queueing for one connection is quicker and fairer than its sleep-and-retry.
+    engine = sa.create_engine(url, pool_size=1, max_overflow=0, connect_args={"timeout": 30}, hide_parameters=True)
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.isolation_level = "IMMEDIATE"
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgres(url: sa.URL) -> sa.Engine:
+    return sa.create_engine(
+        url, pool_size=8, max_overflow=0, pool_pre_ping=True, connect_args={"connect_timeout": 5}, hide_parameters=True
+    )
