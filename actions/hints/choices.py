@@ -69,16 +69,20 @@ def priorities_meant(hint: str, priorities: Sequence[Choice]) -> list[Choice]:
     level = _level(hint)
     if level is None:
         return matching(hint, priorities, lambda choice: choice.name)
-    if within := [choice for choice in priorities if fold(hint) in words(choice.name)]:  # "P1 - High"
-        return within
-    if re.fullmatch(r"p\d", fold(hint)) and any(re.match(r"p\d", fold(choice.name)) for choice in priorities):
-        return []  # the site has its own P numbers, and not this one
+    numbered = [choice for choice in priorities if re.match(r"p\d", fold(choice.name))]
+    if numbered and re.fullmatch(r"p\d", fold(hint)):  # the site's own P numbers win over ours
+        return matching(hint, numbered, lambda choice: choice.name)
     for wanted in (level, {0: 1, 4: 3}.get(level, level)):  # a scheme of three has no highest or lowest
-        if found := [choice for choice in priorities if _level(choice.name) == wanted]:
+        if found := [choice for choice in priorities if _level(_unnumbered(choice.name)) == wanted]:
             return found
     return []
 
 
+def _unnumbered(name: str) -> str:
+    """A bare P1 has no level: it is the highest on one site and not on another."""
+    return re.sub(r"^p?\d\b", "", fold(name))
+
+
 def _level(name: str) -> int | None:
-    bare = re.sub(r"^p?\d ", "", fold(name))
+    bare = fold(name)
     return next((level for level, names in enumerate(_PRIORITIES) if bare in map(fold, names.split("|"))), None)

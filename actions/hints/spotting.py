@@ -8,7 +8,7 @@ import re
 _QUOTED = re.compile(r'`[^`]*`|"[^"\n]*"|“[^”“\n]*”')
 _IS = r"(?: ?[:=] ?| (?:is|to|as|of|should be) | )"
 _OURS = r"(?:(?:and |with |set |add |change |make |use )(?:the |a |its )?){0,2}"
-_CLAUSE = rf"(?:^|(?<=[,;.(:] )|(?<=\()|\b(?=(?:and|with|set|add|change) )){_OURS}"  # where an instruction starts
+_CLAUSE = rf"(?:^|(?<=[,;.] )|(?<=\()|(?<!: )(?<!to )\b(?=(?:and|with|set|add|change) )){_OURS}"  # where an instruction starts
 _IT = r"(?: (?:it|this|that|them|the ticket|(?-i:[A-Z][A-Z0-9_]+-\d+)))?"
 _NEXT = (
     r"(?:priority|prio|labels?|tags?|components?|due|assign\w*|fix ?versions?|affects|sprint|epic|parent|"
@@ -17,7 +17,8 @@ _NEXT = (
 _END = rf"(?=$|[,;!?)]|[.:](?: |$)| [-–—] | (?:and|with|for|in|to|on|as|about|because|so|instead)\b| {_NEXT})"
 _VALUE = rf"""(?:["“`][^"”`\n]{{1,80}}["”`]|[^\s,;][^,;\n]{{0,60}}?{_END})"""
 _ITEM = rf"""(?!{_NEXT})(?:["“`][^"”`\n]{{1,80}}["”`]|[\w#][\w+#/.-]{{0,60}}(?: [\w.-]{{1,30}}){{0,2}}?{_END})"""
-_LIST = rf"""{_ITEM}(?:(?:, ?| and |, and )(?!{_NEXT}|p\d\b|urgent)(?:"[^"\n]{{1,80}}"|\w[\w+#/.-]{{0,60}}{_END})){{0,20}}"""
+_FURTHER = rf"""(?:, ?| and |, and )(?!{_NEXT}|p\d\b|urgent)(?:"[^"\n]{{1,80}}"|\w[\w+#/.-]{{0,60}}{_END})"""
+_LIST = rf"{_ITEM}(?:{_FURTHER}){{0,20}}"
 _LEVEL = r"(?:very )?(?:highest|high|medium|normal|lowest|low|top|urgent|critical|blocker|major|minor|trivial|p[0-4])"
 _WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
@@ -41,13 +42,20 @@ _PATTERNS = [
         rf"(?:^|(?<=, )|\b(?:make|mark){_IT} (?:as |an? )?|\bit['’]?s )(urgent|critical|blocker|p[0-4]){_END}",
     ),
     ("assignee", rf"{_OURS}\b(?:unassign{_IT}|(?:leave{_IT} )unassigned|no assignee)\b"),
-    ("assignee", rf"{_OURS}\b(?:(?:re)?assign{_IT} to|give (?:it|this|{_KEY}) to|assignee(?: is| to|:|=)) ?({_VALUE})"),
+    (
+        "assignee",
+        rf"{_OURS}(?<!n['’]t )(?<!not )\b(?:(?:re)?assign{_IT} to|give (?:it|this|{_KEY}) to|assignee(?: is| to|:|=)) ?({_VALUE})",
+    ),
     ("assignee", rf"(?:{_CLAUSE}|(?<=bug )|(?<=task )|(?<=ticket )|(?<=story )|(?<=this ))assigned to ({_VALUE})"),
     ("assignee", rf"{_CLAUSE}(?:assign|assignee) (me\b|myself\b|@{_VALUE}|(?-i:[A-Z][a-z]+(?: [A-Z][a-z]+)?){_END})"),
     ("due", rf"{_OURS}\b(?:no|remove the|clear the|drop the) (?:due date|deadline)\b"),
     ("due", rf"{_OURS}\b(?:due(?: date)?|deadline)(?: (?:of|on|for) {_KEY})?(?! to \d){_IS}(?:by |on )?({_DAY})"),
     ("labels", rf"{_CLAUSE}(?:no|remove the|clear the|drop the) labels\b"),
-    ("labels", rf"{_CLAUSE}(?:label(?:l?ed|s)?|tag(?:ged|s)?){_IT}(?: with)?(?! is | are ){_IS}({_LIST})"),
+    (
+        "labels",
+        rf"{_CLAUSE}(?:label(?:l?ed|s)?|tag(?:ged|s)?){_IT}(?: with)?(?! (?:is|are|on|in|of|for) ){_IS}({_LIST})",
+    ),
+    ("labels", rf"(?<!the )\b(?:label|tag)s?(?: ?[:=] ?| it (?:as |with )?| (?=[\w-]{{1,40}}$))({_LIST})"),
     ("labels", rf"\b(?:labell?ed|tagged)(?: as| with)? ({_LIST})"),
     ("components", rf"{_CLAUSE}components?{_IS}({_LIST})"),
     ("fix versions", rf"{_OURS}\bfix[ -]?versions?{_IS}({_LIST})"),
