@@ -84,7 +84,7 @@ def strict_schema(model: type[BaseModel]) -> Json:
             node |= {"required": list(node["properties"]), "additionalProperties": False}
         return {"$ref": node["$ref"]} if "$ref" in node else node
 
-    return strict(model.model_json_schema())
+    return strict(model.model_json_schema()) | {"title": model.__name__}
 
 
 def image_label(image: Image) -> Json:

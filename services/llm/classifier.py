@@ -22,7 +22,7 @@ OPENING_WORDS = 5
 STEPS = 300
 SHRINKAGE = 0.02
 
-_KEY = re.compile(r"\b[a-z][a-z0-9_]{1,9}-\d+\b")
+TICKET_KEY = re.compile(r"\b[a-z][a-z0-9_]{1,9}-\d+\b", re.IGNORECASE)
 _TOKEN = re.compile(r"\w+|[?:]")
 
 
@@ -66,7 +66,7 @@ class Classifier:
 
 
 def _plain(text: str) -> str:
-    return _KEY.sub("ticket-1", " ".join(text[:2000].lower().split()))
+    return TICKET_KEY.sub("ticket-1", " ".join(text[:2000].lower().split()))
 
 
 def _meanings(texts: Sequence[str]) -> Vectors:

@@ -1,0 +1,78 @@
+"""Pass 1 without a language model. All that it knows of wording comes from the examples in prompts/."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ticketbot import prompts
+from ticketbot.actions.keywords import GENERAL, LANGUAGE, UNSURE
+from ticketbot.intents.intent import REVISE, Intent
+from ticketbot.services.llm.classifier import TICKET_KEY, Classifier
+
+LIKELY = 0.45  # below this it says that it is unsure
+LIKELY_WRITE = 0.55
+CONFIDENT = 0.8
+
+# Examples in prompts/routing/ of what isn't one action's own.
+KINDS = ("how_to", "corrections", "answers", "problems", "other_languages")
+
+_CONTENT = re.compile(r":\s|\n|```")  # in "file a bug: ...", what follows may be about anything
+
+
+class EmbeddedRouter:
+    def __init__(self, names: Sequence[str], writers: Sequence[str]) -> None:
+        self._names, self._writers = names, writers
+        examples = {name: prompts.lines(name, "examples.txt") for name in names}
+        self._requests = Classifier(examples | {kind: prompts.lines("routing", f"{kind}.txt") for kind in KINDS})
+        self._topics = Classifier({name: examples[name] for name in names if name not in GENERAL})
+
+    def route(self, text: str, draft_open: bool, has_ticket: bool) -> Intent:
+        scores = self._scores(text)
+        action, chance = self._best(scores, draft_open, has_ticket, bool(TICKET_KEY.search(text)))
+        if draft_open and chance < CONFIDENT:
+            return Intent.of(REVISE)  # an answer can be about anything, and a revision only shows another draft
+        if action == LANGUAGE:
+            return Intent.of("unknown", LANGUAGE)
+        if action == UNSURE or chance < (LIKELY_WRITE if action in self._writers else LIKELY):
+            return Intent.of("unknown", UNSURE)
+        if action == "help" and scores["how_to"] > scores["help"]:
+            return Intent.of("help", *self._topic(text))
+        return Intent.of(action)
+
+    def guess(self, text: str) -> str | None:
+        action, chance = self._best(self._scores(text), False, False, False)
+        return action if action in self._names and chance >= CONFIDENT else None
+
+    def warm(self) -> None:
+        self._scores("")
+        self._topic("")
+
+    def _scores(self, text: str) -> dict[str, float]:
+        command = _CONTENT.split(text, maxsplit=1)[0]
+        if command and command != text:
+            [scores] = self._requests.scores([command])
+            if any(scores.get(name, 0) >= CONFIDENT for name in self._names if name not in GENERAL):
+                return scores
+        return self._requests.scores([text])[0]
+
+    def _best(self, scores: dict[str, float], draft_open: bool, has_ticket: bool, has_key: bool) -> tuple[str, float]:
+        """The likeliest action, once the facts have said what each kind of request means here."""
+        meanings = {"how_to": "help", "other_languages": LANGUAGE}
+        if draft_open:
+            meanings |= dict.fromkeys(["corrections", "answers", "problems"], REVISE)
+            if not has_key:
+                meanings |= {"jira_update": REVISE} | ({} if has_ticket else {"jira_comment": REVISE})
+        else:
+            corrected = "jira_update" if has_ticket or has_key else UNSURE
+            meanings |= {"corrections": corrected, "answers": UNSURE, "problems": "jira_create"}
+        chances: dict[str, float] = defaultdict(float)
+        for kind, score in scores.items():
+            meaning = meanings.get(kind, kind)
+            chances[meaning if meaning in (*self._names, REVISE, LANGUAGE) else UNSURE] += score
+        return max(chances.items(), key=lambda item: item[1])
+
+    def _topic(self, text: str) -> list[str]:
+        """The keyword of the action that a how-to question is about, if one stands out."""
+        if set(self._names) <= set(GENERAL):
+            return []
+        return [name.removeprefix("jira_") for name, score in self._topics.scores([text])[0].items() if score > 0.5]
