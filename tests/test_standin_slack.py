@@ -143,8 +143,8 @@ class BoltOverHttp(StandIn):
         return Response(answer.status, answer.body.encode(), answer.first_headers())
 
 
-def connect(slack, app):
-    handler = SocketModeHandler(app, slack.env()["SLACK_APP_TOKEN"], ping_interval=0.2)
+def connect(slack, app, ping_interval=10):
+    handler = SocketModeHandler(app, slack.env()["SLACK_APP_TOKEN"], ping_interval=ping_interval)
     handler.connect()
     return handler
 
@@ -217,7 +217,7 @@ def test_each_of_many_mentions_at_once_gets_its_own_answer(slack, bot):
 
 def test_sockets_share_the_payloads_and_reconnect(slack, client):
     assert not slack.dm(slack.dana, "nobody is connected").acked
-    handlers, got = [connect(slack, tiny_app(slack, client)) for _ in range(2)], []
+    handlers, got = [connect(slack, tiny_app(slack, client), 0.5) for _ in range(2)], []
     for handler in handlers:
         handler.client.socket_mode_request_listeners.insert(0, lambda receiver, request: got.append(receiver))
     slack.wait_connected(2)
@@ -227,7 +227,7 @@ def test_sockets_share_the_payloads_and_reconnect(slack, client):
     for interrupt in (slack.sockets.drop, slack.sockets.refresh):
         interrupt()
         slack.wait_connected(2)
-        assert slack.dm(slack.dana, "again").acked
+        assert slack.wait_for(lambda: slack.dm(slack.dana, "again").acked)
     hang_up(slack, *handlers)
 
 

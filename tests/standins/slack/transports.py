@@ -46,11 +46,17 @@ def post(url, kind, payload, retry):
     return json.loads(answer) if answer.startswith("{") else {"text": answer} if answer else {}
 
 
+def _cut(connections):
+    for connection in connections:
+        with suppress(OSError):
+            connection.socket.shutdown(socket.SHUT_RDWR)
+
+
 class Sockets:
     """Socket Mode. The open connections take turns to get a payload."""
 
     def __init__(self):
-        self.open, self._all, self._tickets, self._waiting = [], set(), set(), {}
+        self.open, self._retired, self._all, self._tickets, self._waiting = [], [], set(), set(), {}
         self._lock = threading.Lock()
         self._server = serve(self._talk, "127.0.0.1", 0, ping_interval=10, ping_timeout=None, logger=QUIET)
 
@@ -68,7 +74,8 @@ class Sockets:
     def refresh(self):
         """Asks the app to reconnect, as Slack does every few hours."""
         with self._lock:
-            retired, self.open = self.open, []
+            retired = self._retired = self.open
+            self.open = []
         for connection in retired:
             with suppress(ConnectionClosed):
                 connection.send(json.dumps({"type": "disconnect", "reason": "refresh_requested"}))
@@ -77,9 +84,7 @@ class Sockets:
         """Cuts every connection without a word."""
         with self._lock:
             self.open = []
-        for connection in list(self._all):
-            with suppress(OSError):
-                connection.socket.shutdown(socket.SHUT_RDWR)
+        _cut(list(self._all))
 
     def send(self, kind, payload, retry):
         id, is_event = str(uuid.uuid4()), kind == "events_api"
@@ -111,6 +116,9 @@ class Sockets:
             connection.send(json.dumps(hello))
             with self._lock:
                 self.open.append(connection)
+                if len(self.open) >= len(self._retired):  # the SDK reads the new socket only once the old read ends
+                    _cut(self._retired)
+                    self._retired = []
             for ack in map(json.loads, connection):
                 if waiting := self._waiting.get(ack.get("envelope_id")):
                     waiting[1].put(ack.get("payload") or {})
