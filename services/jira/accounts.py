@@ -1,0 +1,70 @@
+"""Finds Jira accounts. Jira's user search matches loosely, so a hit is never taken on trust."""
+
+import re
+import unicodedata
+from typing import Any
+
+from ticketbot.domain.data import Json
+from ticketbot.domain.errors import Rejected
+from ticketbot.domain.jira import Account
+from ticketbot.services.cache import Cache
+from ticketbot.services.jira import parse
+from ticketbot.services.jira.api import Api
+
+SECONDS = 600
+
+
+class Accounts:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._cache: Cache[Any] = Cache(SECONDS)
+
+    def by_id(self, account_id: str) -> Account | None:
+        found = self._get("user", **{"accountId" if self._api.cloud else "username": account_id})
+        return parse.account(found) if found else None
+
+    def by_email(self, email: str) -> Account | None:
+        hits = self._search("user/search", email)
+        exact = [hit for hit in hits if (hit.get("emailAddress") or "").casefold() == email.casefold()]
+        if not exact and self._api.cloud and len(hits) == 1 and not hits[0].get("emailAddress"):
+            exact = hits  # Cloud matches an address that its owner hides, and leaves it out of the answer
+        return parse.account(exact[0]) if len(exact) == 1 else None
+
+    def matching(self, hint: str, project: str, assignable: bool) -> list[Account]:
+        hint = hint.strip().lstrip("@")
+        if not _words(hint):
+            return []
+        hits = [] if assignable else self._search("user/search", hint)
+        hits = hits or self._search("user/assignable/search", hint, project=project)  # works without Browse users
+        if "@" in hint:
+            owner = self.by_email(hint)
+            hits = [hit for hit in hits if hit.get("emailAddress") == hint or parse.account(hit) == owner]
+            return [parse.account(hit) for hit in hits]
+        wanted = _words(hint)
+        exact = [hit for hit in hits if _words(parse.account(hit).name) == wanted]
+        return [parse.account(hit) for hit in exact or hits if _answers_to(hit, wanted)]
+
+    def _search(self, resource: str, text: str, **params: str) -> list[Json]:
+        hits = self._get(resource, **{"query" if self._api.cloud else "username": text}, **params) or []
+        return [hit for hit in hits if hit.get("active", True) and hit.get("accountType", "atlassian") == "atlassian"]
+
+    def _get(self, resource: str, **params: str) -> Any:
+        def load() -> Any:
+            try:
+                return self._api.get(resource, **params)
+            except Rejected:  # nobody by that id, or the bot may not look
+                return None
+
+        return self._cache.get((resource, *params.values()), load)
+
+
+def _answers_to(hit: Json, wanted: list[str]) -> bool:
+    names = _words(
+        f"{hit.get('displayName', '')} {hit.get('name', '')} {(hit.get('emailAddress') or '').split('@')[0]}"
+    )
+    return all(any(name.startswith(word) for name in names) for word in wanted)
+
+
+def _words(text: str) -> list[str]:
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return re.findall(r"\w+", "".join(letter for letter in letters if not unicodedata.combining(letter)))

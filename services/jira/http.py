@@ -1,0 +1,118 @@
+"""One HTTP exchange with Jira, and what each way of failing means. Imported at first use: its libraries are slow."""
+
+import ssl
+import time
+from collections import deque
+from typing import Any
+
+from jira.client import TokenAuth
+from jira.exceptions import JIRAError
+from jira.resilientsession import ResilientSession
+from requests import RequestException, Response
+from urllib3.exceptions import ConnectTimeoutError
+
+from ticketbot.domain.data import Json
+from ticketbot.domain.errors import Problem, Rejected, Unavailable, Uncertain
+from ticketbot.services.jira.errors import LoginFailed, Missing
+from ticketbot.services.retry import retry_after
+
+TIMEOUT = (5.0, 30.0)  # seconds to connect, and to wait for an answer
+FRESH_SECONDS = 4.0  # servers and proxies close idle connections after 5 seconds or more
+
+BAD_LOGIN = (
+    "Jira did not accept the credentials. Check JIRA_API_TOKEN, which may have expired, and JIRA_EMAIL: "
+    "it is the token owner's address on Cloud, and unset for a Data Center access token."
+)
+NOT_JIRA = "Check that JIRA_URL is the site's base address, and that no proxy or login page stands in the way."
+
+
+class Http:
+    """Lends each call a session of its own, so threads share none, and keeps it for the next call."""
+
+    def __init__(self, email: str | None = None, token: str | None = None) -> None:
+        self._auth = (email, token) if email and token else TokenAuth(token) if token else None
+        self._idle: deque[tuple[ResilientSession, float]] = deque()
+
+    def call(self, method: str, url: str, *, write: bool = False, **request: Any) -> Any:
+        """Sends the request once and returns the JSON of the answer."""
+        session = self._borrow(write)
+        try:
+            response = session.request(method, url, allow_redirects=False, **request)
+        except JIRAError as error:  # never shown or chained: its text holds the headers and the body
+            response = error.response
+        except (RequestException, TypeError) as error:  # TypeError: the library met an error body of another shape
+            raise _broken(error, write) from None
+        finally:
+            self._idle.append((session, time.monotonic()))
+        return _answer(response, write)
+
+    def _borrow(self, write: bool) -> ResilientSession:
+        try:
+            session, last_used = self._idle.pop()
+        except IndexError:
+            session = ResilientSession(timeout=TIMEOUT, max_retries=0)
+            session.auth = self._auth
+            session.headers["X-Atlassian-Token"] = "no-check"
+            return session
+        if write and time.monotonic() - last_used > FRESH_SECONDS:
+            session.close()  # a write lost on a dead connection would be in doubt, so it gets a new one
+        return session
+
+
+def _broken(error: Exception, write: bool) -> Problem:
+    causes: list[BaseException] = [error]
+    while cause := causes[-1].__cause__ or causes[-1].__context__:
+        causes.append(cause)
+    if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
+        return Problem("Jira's TLS certificate is not trusted. Check JIRA_URL, or set REQUESTS_CA_BUNDLE to your CA.")
+    if any(isinstance(cause, ssl.SSLError) and cause.reason == "WRONG_VERSION_NUMBER" for cause in causes):
+        return Problem("The server at JIRA_URL does not speak TLS on that port. Check its scheme and port.")
+    if any(isinstance(cause, ConnectTimeoutError) for cause in causes):  # also a refusal and an unknown host
+        return Unavailable("Jira can't be reached. Try again shortly; if it lasts, check JIRA_URL and the network.")
+    return _no_answer("Jira did not answer", write)
+
+
+def _no_answer(what: str, write: bool, wait: float = 0) -> Problem:
+    if write:
+        return Uncertain(f"{what}, so it is unknown whether the change was made.")
+    return Unavailable(f"{what}. Try again shortly.", wait)
+
+
+def _answer(response: Response, write: bool) -> Any:
+    status = response.status_code
+    wait = retry_after(response.headers.get("Retry-After"))
+    if status == 429:
+        raise Unavailable("Jira is limiting our requests. Try again shortly.", wait)
+    if status >= 500 or status == 408:
+        raise _no_answer(f"Jira failed with status {status}", write, wait)
+    # With an expired token, Cloud may answer 200 as if to an anonymous caller. A write that it took still happened.
+    login = response.headers.get("X-Seraph-LoginReason", "")
+    if status == 401 or (("FAILED" in login or "DENIED" in login) and not (write and status < 300)):
+        raise LoginFailed(BAD_LOGIN)
+    if 300 <= status < 400:
+        raise Problem(f"Jira answered with a redirect, which is never followed. {NOT_JIRA}")
+    try:
+        body = response.json() if response.content else {}
+    except ValueError:
+        body = None
+    if status >= 400:
+        raise _refusal(status, body)
+    if body is None and write:
+        raise _no_answer("Jira's answer was unreadable", write)
+    if body is None:
+        raise Problem(f"A web page came back instead of Jira's answer. {NOT_JIRA}")
+    return body
+
+
+def _refusal(status: int, body: Json | None) -> Problem:
+    if status == 413:
+        return Rejected("That is larger than Jira accepts.")
+    if not isinstance(body, dict):
+        kind = Missing if status == 404 else Problem
+        return kind(f"A web page with status {status} came back instead of Jira's answer. {NOT_JIRA}")
+    errors = body.get("errors")
+    fields = {name: str(text)[:300] for name, text in errors.items()} if isinstance(errors, dict) else {}
+    said = [*map(str, body.get("errorMessages") or []), *fields.values()]
+    reason = " ".join(" ".join(said).split())[:600] or f"status {status}."
+    remedy = " A Jira admin can give the bot's account that permission." if status == 403 else ""
+    return (Missing if status == 404 else Rejected)(f"Jira refused: {reason}{remedy}", fields)

@@ -1,0 +1,48 @@
+"""Builds JQL in which no text can change the structure of a query."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime, tzinfo
+
+MAX_WORD = 40
+
+
+def quote(value: str) -> str:
+    """An exact value. Project keys need this too: INT and DO are reserved words."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in value)
+    return '"' + printable.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def words(text: str) -> list[str]:
+    """The distinct words of a text, free of search operators, and in lower case so that none reads as AND or NOT."""
+    return list(dict.fromkeys(word for word in re.findall(r"[^\W_]+", text.lower()) if len(word) <= MAX_WORD))
+
+
+def contains(field: str, text: str) -> str:
+    """Matches tickets that have all the words; empty if the text has none."""
+    found = words(text)
+    return f"{field} ~ {quote(' '.join(found))}" if found else ""
+
+
+def one_of(field: str, values: Iterable[str]) -> str:
+    listed = ", ".join(quote(value) for value in values)
+    return f"{field} in ({listed})" if listed else ""
+
+
+def all_of(*clauses: str) -> str:
+    return " AND ".join(clause for clause in clauses if clause)
+
+
+def any_of(*clauses: str) -> str:
+    joined = " OR ".join(clause for clause in clauses if clause)
+    return f"({joined})" if joined else ""
+
+
+def moment(when: datetime, zone: tzinfo) -> str:
+    """Jira reads a date in the time zone of the account that searches."""
+    return quote(f"{when.astimezone(zone):%Y-%m-%d %H:%M}")
+
+
+def within(projects: Iterable[str], where: str, order: str = "") -> str:
+    query = all_of(one_of("project", projects), where and f"({where})")
+    return f"{query} ORDER BY {order}" if order else query
