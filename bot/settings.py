@@ -48,7 +48,7 @@ class Settings(BaseSettings):
     ticketbot_llm: Annotated[Backend, BeforeValidator(lambda name: name.strip().lower())] | None = None
     ticketbot_fast_model: str | None = None
     ticketbot_strong_model: str | None = None
-    ticketbot_thread_characters: PositiveInt = 16_000
+    ticketbot_thread_characters: PositiveInt = 12_000
     ticketbot_images: bool = False
     ticketbot_speculate: bool = True
 

@@ -20,6 +20,14 @@ class Create(Data):
     parent_field: str | None = None  # the field that holds NEW_PARENT
     covers: str = ""  # the ts of the thread's last message that went into it
 
+    def under(self, epic: str | None) -> "Create":
+        """With the epic's key in place of NEW_PARENT, or with no parent."""
+        fields = dict(self.fields)
+        placeholder = fields.pop(self.parent_field or "")
+        if epic:
+            fields[self.parent_field or ""] = epic if placeholder == NEW_PARENT else {"key": epic}
+        return self.but(fields=fields, parent_field=None)
+
 
 class Comment(Data):
     kind: Literal["comment"] = "comment"

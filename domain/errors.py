@@ -31,3 +31,7 @@ class Rejected(Problem):
     def __init__(self, message: str, fields: dict[str, str] | None = None) -> None:
         super().__init__(message)
         self.fields = fields or {}
+
+
+class DatabaseDown(Exception):
+    """Not a Problem: without the database nothing can be recorded, so a job waits rather than ends."""

@@ -4,17 +4,20 @@ import re
 from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
+from ticketbot.domain.credentials import mask_thread
 from ticketbot.domain.data import Data
-from ticketbot.domain.thread import Message, Person
+from ticketbot.domain.errors import BadInput
+from ticketbot.domain.richtext import Block, Bullets, Code, Heading, Line, Paragraph, Span
+from ticketbot.domain.thread import Message, Person, Thread
 
 MAX_REQUEST_CHARACTERS = 40_000
 
 # Phones and Slack turn "--" into a dash. In quotes or backticks, the words are what the ticket is about.
-_QUOTED = re.compile(r'`[^`]*`|"[^"\n]*"|“[^”“\n]*”')
+_QUOTED = re.compile(r'"[^"\n]*"|“[^”“\n]*”')
 _WORDS = r"dry[\s_\-‐‑–]?run"
 _DRY_RUN = re.compile(rf"(?<![^\W_]){_WORDS}(?![^\W_])", re.IGNORECASE)
 _ASIDE = re.compile(
-    rf"(?:--|[—–]){_WORDS}\b|\({_WORDS}\)|^(?:do a |just a )?{_WORDS}\b(?: only)?[:,.]"
+    rf"(?:--|[—–]){_WORDS}\b|\({_WORDS}\)|^\s*(?:do a |just a )?{_WORDS}\b(?: only)?[:,.]"
     rf"|(?:[,.;] |\b(?:as a|in|just a) ){_WORDS}(?: mode| only| please| first)?[.!]?$",
     re.IGNORECASE,
 )
@@ -28,6 +31,7 @@ class Request(Data):
     mentioned: list[Person] = []
     sent_at: datetime
     dry_run: bool = False
+    masked: int = 0  # how many credentials were masked in it
 
     @property
     def today(self) -> date:
@@ -41,14 +45,39 @@ class Request(Data):
             message=earlier.message.but(body=body, files=files),
             mentioned=earlier.mentioned + self.mentioned,
             dry_run=earlier.dry_run or self.dry_run,
+            masked=earlier.masked + self.masked,
         )
 
 
-def asks_for_dry_run(text: str) -> bool:
-    """Errs towards yes: a needless dry run costs a retry, a missed one files a ticket."""
-    return bool(_DRY_RUN.search(_QUOTED.sub("", text)))
+def new_request(id_: str, message: Message, sent_at: datetime, *, dry_run: bool = False) -> Request:
+    """Masks credentials and settles the dry run, before any model sees a word."""
+    prose = (span.text for block in message.body for spans in _lines(block) for span in spans if not span.code)
+    # Errs towards yes: a needless dry run costs a retry, a missed one files a ticket.
+    asked = bool(_DRY_RUN.search(_QUOTED.sub("", " ".join(prose))))
+    body = [_without_aside(block) for block in message.body] if asked else message.body
+    thread = mask_thread(Thread(messages=[message.but(body=body)]))
+    masked = thread.messages[0]
+    if len(masked.text) > MAX_REQUEST_CHARACTERS:
+        raise BadInput(f"A request can have {MAX_REQUEST_CHARACTERS:,} characters. Put the rest in a thread or a file.")
+    return Request(
+        id=id_,
+        text=masked.text.strip().lstrip(":, "),
+        message=masked,
+        requester=message.author,
+        sent_at=sent_at,
+        dry_run=dry_run or asked,
+        masked=thread.masked,
+    )
 
 
-def without_dry_run(text: str) -> str:
-    """The request less a dry-run flag or aside, which is no part of the ticket."""
-    return _ASIDE.sub("", text).strip() if asks_for_dry_run(text) else text.strip()
+def _lines(block: Block) -> list[Line]:
+    if isinstance(block, Code | Heading):
+        return [[Span(text=block.text, code=isinstance(block, Code))]]
+    return block.items if isinstance(block, Bullets) else [block.spans]
+
+
+def _without_aside(block: Block) -> Block:
+    """A dry-run flag or aside is no part of the ticket."""
+    if not isinstance(block, Paragraph):
+        return block
+    return block.but(spans=[span if span.code else span.but(text=_ASIDE.sub("", span.text)) for span in block.spans])

@@ -1,15 +1,31 @@
 """Runs slow calls side by side."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
+from functools import partial
+from threading import BoundedSemaphore
 from typing import TypeVar
 
 T = TypeVar("T")
+R = TypeVar("R")
+
+AT_ONCE = 8
 
 # Threads start on demand. The cap is far above what the queue lets run, since a task may wait for another.
 _pool = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="overlap")
 
 
-def start(call: Callable[[], T]) -> Future[T]:
+def start(call: Callable[[], R]) -> Future[R]:
     return _pool.submit(copy_context().run, call)
+
+
+def each(call: Callable[[T], R], items: Iterable[T]) -> list[Future[R]]:
+    """Starts `call` for each item, a few at a time."""
+    room = BoundedSemaphore(AT_ONCE)
+    futures = []
+    for item in items:
+        room.acquire()
+        futures.append(start(partial(call, item)))
+        futures[-1].add_done_callback(lambda _: room.release())
+    return futures

@@ -1,5 +1,6 @@
 """Who asked what, and what came of it."""
 
+import time
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -32,6 +33,15 @@ class Audit:
         with self._database.transaction() as connection:
             connection.execute(self._database.insert_new(audit), row)
             return connection.execute(recent).scalar_one()
+
+    def turn_away(self, audit_id: str, user: str, via: str, channel: str, refused: bool) -> None:
+        """Records a request that ended before its words were read."""
+        row = {"id": audit_id, "at": time.time(), "requester_id": user, "requester": user, "via": via}
+        outcome = "refused" if refused else "failed"
+        self._database.change(self._database.insert_new(audit).values(row | {"channel": channel, "outcome": outcome}))
+
+    def seen_before(self, audit_id: str, at: float) -> bool:
+        return bool(self._database.rows(sa.select(audit.c.id).where(audit.c.id == audit_id, audit.c.at < at - 1)))
 
     def record(self, audit_id: str, **columns: object) -> None:
         self._database.change(audit.update().where(audit.c.id == audit_id).values(columns))

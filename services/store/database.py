@@ -10,14 +10,10 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
-from ticketbot.domain.errors import BadInput, Problem
+from ticketbot.domain.errors import BadInput, DatabaseDown, Problem
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 _MIGRATION_LOCK = 0x7469636B
-
-
-class DatabaseDown(Exception):
-    """Not a Problem: without the database nothing can be recorded, so a job waits rather than ends."""
 
 
 class Database:

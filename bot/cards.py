@@ -1,0 +1,76 @@
+"""What a draft looks like at each stage of its life, whoever draws it."""
+
+import json
+
+from ticketbot.domain.card import Card, Remark
+from ticketbot.domain.draft import Draft
+from ticketbot.domain.effects import Comment, Create, Write
+from ticketbot.domain.richtext import Code, Document, Line, Paragraph, Span, line, paragraph
+
+EXPIRED = "This draft has expired. Ask again for a new one."
+_UNSETTLED = (
+    "Jira never confirmed this, and I can't find it there. It may still exist, so I haven't sent it again. "
+    "Look in Jira before you do."
+)
+_WRITERS = {
+    "embedded": "No language model wrote this: it is made of the thread's own sentences.",
+    "fallback": "The language model didn't answer. No language model wrote this: it is the thread's own sentences.",
+}
+
+
+def card_of(draft: Draft, *, connected: bool) -> Card:
+    card = draft.outcome.card
+    brief = Card(title=card.title)
+    match draft.status:
+        case "open":
+            notice = [Remark(line=line(Span(text=draft.notice, bold=True)))] if draft.notice else []
+            return card.but(remarks=card.remarks + draft.remarks + notice).noting(*_cautions(draft, connected))
+        case "dry_run":
+            return brief.but(body=echo(draft.result.writes, connected=connected))
+        case "unsettled":
+            return brief.but(body=[paragraph(_UNSETTLED)])
+        case "cancelled" | "expired":
+            return brief.but(body=[paragraph(draft.notice if draft.status == "cancelled" else EXPIRED)])
+    shown = draft.result.read_back or brief
+    lines: Document = [Paragraph(spans=spans) for spans in draft.result.lines]
+    if not lines and draft.status == "confirmed":
+        lines = [paragraph(draft.notice or "Working on it…")]
+    by = [line(f"Confirmed by {draft.confirmer.name}")] if draft.confirmer else []
+    return shown.but(body=shown.body + lines).noting(*by)
+
+
+def echo(writes: list[Write], *, connected: bool) -> Document:
+    why = "" if connected else " JIRA_URL isn't set, so this is a built-in standard project."
+    document: Document = [paragraph(Span(text="Dry run: nothing was written.", bold=True), why)]
+    for write in writes:
+        document.append(Code(text=f"{write.method} {write.path}\n{_laid_out(write.body, depth=2)}"))
+    return document
+
+
+def _laid_out(value: object, depth: int, indent: str = "") -> str:
+    """JSON with a line a field: fully indented, a description would run to hundreds of lines."""
+    if not (depth and value and isinstance(value, dict)):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    inner = indent + "  "
+    rows = (f"{inner}{json.dumps(key)}: {_laid_out(each, depth - 1, inner)}" for key, each in value.items())
+    return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
+
+
+def _cautions(draft: Draft, connected: bool) -> list[Line]:
+    notes, thread = [], draft.thread
+    first = next(iter(draft.effects), None)
+    if draft.request.dry_run:
+        notes.append("Dry run: nothing will be written." + ("" if connected else " JIRA_URL isn't set."))
+    if thread.masked or draft.request.masked:
+        notes.append("Something that looks like a credential was masked. If it is real, change it.")
+    if isinstance(first, Create | Comment):
+        if thread.omitted:
+            notes.append(
+                f"The thread was shortened to fit the model: {thread.omitted:,} messages were cut or left out."
+            )
+        if thread.private:
+            where = first.project if isinstance(first, Create) else first.ticket
+            notes.append(f"This conversation is private, but everyone who can see {where} in Jira will read this.")
+        if draft.written_by in _WRITERS:
+            notes.append(_WRITERS[draft.written_by])
+    return [line(note) for note in notes]

@@ -1,0 +1,95 @@
+"""The command line. Each command imports what it needs, so that --help is instant."""
+
+import json
+import logging
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ticketbot.domain.errors import BadInput, DatabaseDown, Problem
+
+if TYPE_CHECKING:
+    from ticketbot.bot.app import App
+
+cli = typer.Typer(
+    help="Turns a Slack thread into a Jira ticket.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@cli.command()
+def ask(
+    text: Annotated[str, typer.Argument(help="What you would say to the bot.", show_default=False)],
+    thread: Annotated[Path | None, typer.Option(metavar="FILE", help="Slack's JSON, or a pasted transcript.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what Jira would get, and write nothing.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Confirm without asking.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make one request, through the same pipeline as Slack."""
+    from ticketbot.bot.terminal import Terminal
+
+    summary = Terminal(_app(), yes=yes, quiet=as_json).ask(text, thread, dry_run=dry_run)
+    if as_json:
+        print(summary.model_dump_json(indent=2))
+    raise typer.Exit(1 if summary.status == "failed" else 0)
+
+
+@cli.command()
+def run(
+    http: Annotated[
+        int | None, typer.Option(metavar="PORT", min=1, max=65535, help="Serve HTTP instead of using Socket Mode.")
+    ] = None,
+) -> None:
+    """Run the Slack bot."""
+    from ticketbot.bot import server
+
+    server.run(_app(logging.INFO), http)
+
+
+@cli.command()
+def audit(
+    audit_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Only this request.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many of the latest requests.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List who asked what, and what came of it."""
+    from ticketbot.bot import records
+
+    entries = records.store().audit.entries(limit, audit_id)
+    if audit_id and not entries:
+        raise BadInput(f"No request has the audit id {audit_id}.")
+    if as_json:
+        print(json.dumps(entries, indent=2))
+    else:
+        records.print_audit(entries)
+
+
+@cli.command()
+def reports(report_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Show this one.")] = None) -> None:
+    """List the saved reports, or show one."""
+    from ticketbot.bot import records
+
+    records.print_reports(report_id)
+
+
+def _app(log_level: int = logging.CRITICAL) -> "App":
+    from ticketbot.bot.app import App
+    from ticketbot.bot.logs import start_logging
+    from ticketbot.bot.settings import load_settings
+
+    start_logging(log_level)
+    return App(load_settings())
+
+
+def main() -> None:
+    try:
+        cli()
+    except (Problem, DatabaseDown) as problem:
+        print("".join(each if each.isprintable() or each == "\n" else " " for each in str(problem)), file=sys.stderr)
+        sys.exit(2 if isinstance(problem, BadInput) else 1)

@@ -1,0 +1,44 @@
+"""One JSON object a line, with the audit id. Tokens and what people wrote stay out."""
+
+import json
+import logging
+import traceback
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from pathlib import Path
+
+audit_id: ContextVar[str | None] = ContextVar("audit_id", default=None)
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        # Libraries quote payloads after a colon or in brackets, and so do exceptions' own messages.
+        ours = record.name.startswith("ticketbot")
+        message = record.getMessage() if ours else _opening(record.getMessage())
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat("T", "milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": message,
+            "audit_id": audit_id.get(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info and record.exc_info[0]:
+            frames = traceback.extract_tb(record.exc_info[2])
+            entry["error"] = record.exc_info[0].__name__
+            entry["trace"] = [f"{Path(frame.filename).name}:{frame.lineno} {frame.name}" for frame in frames]
+        return json.dumps({key: value for key, value in entry.items() if value is not None})
+
+
+def _opening(message: str) -> str:
+    for mark in ":({\n":
+        message = message.partition(mark)[0]
+    return message.strip()
+
+
+def start_logging(level: int) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter())
+    logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
+    logging.getLogger("ticketbot").setLevel(level)
+    logging.getLogger("dbos").addHandler(handler)  # or it adds one of its own

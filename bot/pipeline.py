@@ -1,0 +1,163 @@
+"""From a request to a reply or a draft: pass 1, then one action's pass 2. Nothing here writes to Jira."""
+
+import logging
+import time
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, Literal
+
+from ticketbot.actions.action import Action, Context
+from ticketbot.bot import drafts, metrics
+from ticketbot.bot.app import App, Visit
+from ticketbot.bot.reading import images_of, thread_for_model
+from ticketbot.domain.data import Data
+from ticketbot.domain.draft import LIFETIME, Draft
+from ticketbot.domain.errors import Problem, Refused
+from ticketbot.domain.outcome import Question, Refusal, Reply
+from ticketbot.intents.router import Intent
+from ticketbot.services import overlap
+from ticketbot.services.llm.model import Meter
+
+log = logging.getLogger(__name__)
+
+Status = Literal["replied", "dry_run", "needs_confirmation", "needs_input", "refused", "done", "failed"]
+
+FOLLOW_UP_SECONDS = 1800  # outside a thread, only a recent draft can be what "it" means
+
+
+@dataclass(frozen=True)
+class Answered:
+    action: str
+    intent: Intent | None = None  # None when a button chose the action
+    reply: Reply | Refusal | None = None
+    drafts: tuple[Draft, ...] = ()
+    replaced: Draft | None = None  # a draft that was split into `drafts`
+
+
+def answer(app: App, visit: Visit, revising: Draft | None = None) -> Answered:
+    """With `revising`, the visit's action starts afresh in that draft's place. Safe to run again after a crash."""
+    return _Run(app, visit).answer(revising)
+
+
+class _Run:
+    def __init__(self, app: App, visit: Visit) -> None:
+        self.app, self.visit, self.request = app, visit, visit.request
+        self.meters = [Meter(app.model)]
+        self.intent: Intent | None = None
+        self.action = visit.action
+
+    def answer(self, revising: Draft | None) -> Answered:
+        started, outcome = time.monotonic(), "failed"
+        recent = self.app.store.audit.begin(self.request, self.visit.origin)
+        current = self._current_drafts()
+        if already := tuple(draft for draft in current if self.request.id in draft.jobs):
+            return Answered(already[-1].action, drafts=already)
+        try:
+            if self.visit.origin.place and recent > (limit := self.app.config.requests_per_minute):
+                raise Refused(f"That's more than {limit} requests in a minute. Wait a minute, then ask again.")
+            answered = self._route(current) if self.action is None else self._act(self.action, revising)
+            outcome = status_of(answered)
+            return answered
+        except Refused as refusal:
+            outcome = "refused"
+            reply = Refusal.saying(str(refusal)).but(private=True)
+            return Answered(self.action or "unknown", self.intent, reply)
+        finally:
+            self._record(outcome, time.monotonic() - started)
+
+    def _current_drafts(self) -> list[Draft]:
+        place = self.visit.origin.place
+        since = time.time() - (LIFETIME if place and place.thread_ts else FOLLOW_UP_SECONDS)
+        current = self.app.store.drafts.current(self.visit.conversation, self.request.id, since)
+        return [draft for draft in current if drafts.may_touch(draft, self.request.requester)]
+
+    def _route(self, open_drafts: list[Draft]) -> Answered:
+        context = self._context()
+        overlap.start(lambda: _warm_jira(context))
+        guess = None if open_drafts else self._guess()
+        early = overlap.start(lambda: self.app.actions[guess].understand(context, None)) if guess else None
+        self.intent = self.app.router.route(
+            self.meters[0],
+            self.request.text,
+            draft_open=bool(open_drafts),
+            has_ticket=bool(context.history.tickets_here()),
+        )
+        self.action = self.app.router.action_for(self.intent)
+        if early:
+            metrics.guesses.labels("hit" if guess == self.action else "miss").inc()
+            if guess == self.action:
+                return self._conclude(self.app.actions[guess], context, early.result(), None)
+            early.add_done_callback(lambda done: _discard(done, context.meter))
+        if self.action != "revise":
+            return self._act(self.action, None)
+        latest = open_drafts[-1]
+        if latest.group and len(open_drafts) > 1:
+            raise Refused("Several drafts are open here. Press Edit on the one that you mean.")
+        self.action = latest.action
+        action = self.app.actions[latest.action]
+        return self._act(latest.action, latest, action.state.model_validate(latest.state))
+
+    def _guess(self) -> str | None:
+        """An action worth starting before pass 1 has answered. If it is wrong, it has had no effect."""
+        if self.app.settings.backend == "embedded" or not self.app.settings.ticketbot_speculate:
+            return None
+        with suppress(Problem):  # the embedded model may not be downloadable here
+            guess = self.app.router.guess(self.request.text)
+            return guess if guess and guess.startswith("jira_") else None
+        return None
+
+    def _act(self, name: str, earlier: Draft | None, state: Data | None = None) -> Answered:
+        action, context = self.app.actions[name], self._context(earlier)
+        return self._conclude(action, context, action.understand(context, state), earlier)
+
+    def _context(self, earlier: Draft | None = None) -> Context:
+        visit, model = self.visit, self.app.model
+        request = self.request.after(earlier.request) if earlier else self.request
+        thread = cache(lambda: thread_for_model(visit, earlier, model.capacity))
+        context = self.app.context(request, earlier.origin if earlier else visit.origin, thread, request.requester)
+        self.meters.append(context.meter)
+        return replace(
+            context,
+            images=lambda: images_of(visit, thread()) if model.sees_images else [],
+            keywords=self.intent.secondary if self.intent else (),
+        )
+
+    def _conclude(self, action: Action[Any], context: Context, state: Data, earlier: Draft | None) -> Answered:
+        outcome = action.decide(context, state)
+        if isinstance(outcome, Reply | Refusal):
+            return Answered(action.name, self.intent, outcome)
+        stored, replaced = drafts.store(self.app, self.visit, action, context, state, outcome, earlier)
+        return Answered(action.name, self.intent, drafts=stored, replaced=replaced)
+
+    def _record(self, outcome: str, seconds: float) -> None:
+        tokens = {name: sum(getattr(meter, name) for meter in self.meters) for name in ("tokens_in", "tokens_out")}
+        intent = self.intent.model_dump() if self.intent else None
+        self.app.store.audit.record(
+            self.request.id, intent=intent, action=self.action, outcome=outcome, seconds=round(seconds, 3), **tokens
+        )
+        metrics.requests.labels(self.action or "none", outcome).inc()
+        metrics.request_seconds.observe(seconds)
+        metrics.tokens.inc(sum(tokens.values()))
+        log.info("answered", extra={"fields": {"action": self.action, "outcome": outcome, "seconds": seconds}})
+
+
+def status_of(answered: Answered) -> Status:
+    if answered.reply:
+        return "replied" if isinstance(answered.reply, Reply) else "refused"
+    asking = any(isinstance(draft.outcome, Question) for draft in answered.drafts)
+    return "needs_input" if asking else "needs_confirmation"
+
+
+def _warm_jira(context: Context) -> None:
+    """Fills the caches that a draft will need. Whatever fails here fails again where it matters."""
+    with suppress(Problem):
+        if project := context.default_project:
+            overlap.start(lambda: context.jira.require("CREATE_ISSUES", project))
+            kinds = [kind.id for kind in context.jira.types(project) if not kind.subtask]
+            overlap.each(partial(context.jira.fields, project), kinds[: overlap.AT_ONCE])
+
+
+def _discard(_: Future[Any], meter: Meter) -> None:
+    metrics.wasted_tokens.inc(meter.tokens_in + meter.tokens_out)

@@ -1,0 +1,159 @@
+"""Gets a job's answers to the right eyes.
+
+Public messages are posted once and then updated. Private ones are ephemeral while the person is there, and a direct
+message when they come late or record a write.
+"""
+
+import time
+from contextlib import suppress
+
+from ticketbot.bot.slack.jobs import Click, Job
+from ticketbot.bot.slack.messages import card_message, draft_message, group_message
+from ticketbot.bot.slack.workspace import Workspace
+from ticketbot.domain.card import Card, Remark
+from ticketbot.domain.data import Json
+from ticketbot.domain.draft import Draft, Origin, Place
+from ticketbot.domain.effects import Create
+from ticketbot.domain.errors import Uncertain
+from ticketbot.domain.richtext import Line, Span, line, paragraph
+from ticketbot.services.slack.api import SlackDown, SlackRefused
+
+LATE_SECONDS = 120
+
+
+class Delivery:
+    def __init__(self, workspace: Workspace, job: Job) -> None:
+        self._workspace, self._job = workspace, job
+        self._slack, self._posts, self._store = workspace.slack, workspace.posts, workspace.app.store
+        self._sent: dict[str, Json] = {}
+
+    def reply(self, card: Card, origin: Origin | None, *, private: bool = False) -> None:
+        message = card_message(card, self._job.id)
+        if origin and origin.place and not _hidden(origin, private):
+            self._publicly(self._job.id, origin.place, message)
+        else:
+            self._privately(self._job.id, message)
+
+    def whisper(self, card: Card, topic: str, about: Json | None = None) -> None:
+        self._privately(f"{self._job.id}:{topic}", card_message(card, self._job.id, about=about))
+
+    def show(self, draft: Draft) -> None:
+        """Draws the draft until what is drawn is current, so that of two racing jobs the stale one never wins."""
+        current: Draft | None = draft
+        while current and (message := self._message(current)) != self._sent.get(draft.id):
+            self._draw(current, message)
+            self._sent[draft.id] = message
+            current = self._store.drafts.get(draft.id)
+
+    def show_group(self, draft: Draft) -> None:
+        key = f"{draft.audit_id}:all"
+        while group := list(filter(None, map(self._store.drafts.get, draft.group))):
+            if (message := group_message(group)) == self._sent.get(key):
+                return
+            self._lasting(key, draft, message)
+            self._sent[key] = message
+
+    def post(self, key: str, card: Card) -> None:
+        self._posts.put(key, Place(channel=self._job.channel), card_message(card, key.partition(".")[0]))
+
+    def replace_clicked(self, text: str) -> None:
+        if not self._respond(card_message(Card(body=[paragraph(text)]), self._job.id), replace=True):
+            self.whisper(Card(body=[paragraph(text)]), "gone")
+
+    def remark(self, draft: Draft, remarks: list[Remark]) -> None:
+        self.whisper(Card(remarks=remarks), f"{draft.id}:remarks", {"draft": draft.id, "revision": draft.revision})
+
+    def _draw(self, draft: Draft, message: Json) -> None:
+        origin = draft.origin
+        if draft.group or not _hidden(origin, draft.private):
+            self._lasting(draft.id, draft, message)
+        else:
+            if origin.place and self._posts.exists(draft.id):  # it was public until it touched a ticket that isn't
+                moved = Card(body=[paragraph(f"This continues privately with {draft.request.requester.name}.")])
+                self._posts.put(draft.id, origin.place, card_message(moved, draft.audit_id))
+            self._draw_privately(draft, message)
+        if _hidden(origin, draft.private):
+            self._link_in_source(draft)
+
+    def _draw_privately(self, draft: Draft, message: Json) -> None:
+        clicked = isinstance(self._job, Click) and not self._posts.exists(draft.id)
+        replaced = clicked and self._respond(message, replace=True)
+        wrote = draft.status in ("unsettled", "done", "failed") or (draft.status == "confirmed" and draft.notice)
+        if wrote or draft.result.tickets or self._posts.exists(f"{draft.id}:dm"):
+            self._direct(draft.id, message, draft.decided_for)
+        elif not replaced:
+            self._privately(f"{self._job.id}:{draft.revision}:{draft.status}", message)
+
+    def _link_in_source(self, draft: Draft) -> None:
+        """Tells a thread that it has a ticket, so that nobody files another. The key says nothing of its content."""
+        source, filed = draft.origin.source, isinstance(next(iter(draft.effects), None), Create)
+        key = f"{draft.id}:link"
+        if source and filed and draft.result.tickets and not self._workspace.sealed(source.channel):
+            ticket, who = draft.result.tickets[0], draft.confirmer or draft.request.requester
+            card = Card(body=[paragraph(f"{who.name} filed this as ", Span(text=ticket.key, url=ticket.url), ".")])
+            with suppress(SlackRefused):  # the direct message is the record
+                self._posts.put(key, source, card_message(card, draft.audit_id))
+
+    def _lasting(self, key: str, draft: Draft, message: Json) -> None:
+        if draft.origin.place and not _hidden(draft.origin, draft.private):
+            self._publicly(key, draft.origin.place, message)
+        else:
+            self._direct(key, message, draft.decided_for)
+
+    def _publicly(self, key: str, place: Place, message: Json) -> None:
+        try:
+            self._posts.put(key, place, message)
+        except SlackRefused:
+            self._direct(key, message, self._job.user)
+
+    def _privately(self, key: str, message: Json) -> None:
+        """An ephemeral message can't be looked for afterwards, so in doubt it is sent again."""
+        claim = self._store.claims.take(f"ephemeral:{key}")
+        if claim.result:
+            return
+        late = time.time() > self._job.received_at + LATE_SECONDS
+        if late or not (self._respond(message) or self._ephemeral(message)):
+            self._direct(key, message, self._job.user)
+        self._store.claims.complete(claim, "sent")
+
+    def _respond(self, message: Json, *, replace: bool = False) -> bool:
+        if not self._job.response_url:
+            return False
+        where: Json = {"replace_original": replace}
+        if not replace:
+            where |= {"response_type": "ephemeral"} | ({"thread_ts": ts} if (ts := self._job.thread_ts) else {})
+        try:
+            self._slack.respond(self._job.response_url, message | where)
+        except SlackRefused:
+            return False
+        except Uncertain as error:
+            raise SlackDown(str(error)) from error
+        return True
+
+    def _ephemeral(self, message: Json) -> bool:
+        job = self._job
+        try:
+            self._slack.call(
+                "chat.postEphemeral", channel=job.channel, user=job.user, thread_ts=job.thread_ts, **message
+            )
+        except SlackRefused:
+            return False
+        return True
+
+    def _direct(self, key: str, message: Json, user: str) -> None:
+        channel = self._slack.call("conversations.open", users=user)["channel"]["id"]
+        self._posts.put(f"{key}:dm", Place(channel=channel), message)
+
+    def _message(self, draft: Draft) -> Json:
+        app = self._workspace.app
+        how: Line = line("mention me in the thread with your answer")
+        if draft.origin.via == "dm":
+            how = line("just reply")
+        elif draft.origin.via == "command":
+            how = line("send ", Span(text=f"{app.settings.ticketbot_command} your answer", code=True))
+        return draft_message(draft, connected=bool(app.settings.jira_url), how_to_reply=how)
+
+
+def _hidden(origin: Origin, private: bool) -> bool:
+    """A direct message is private already."""
+    return (private or origin.private) and origin.via != "dm"

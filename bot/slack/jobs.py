@@ -1,0 +1,46 @@
+"""What a listener stores before it acknowledges. Queued jobs outlive an upgrade, so new fields need defaults."""
+
+import base64
+import hashlib
+from typing import Annotated, Literal
+
+from pydantic import Field, TypeAdapter
+
+from ticketbot.domain.card import Offer, Values
+from ticketbot.domain.data import Data, Json
+from ticketbot.domain.draft import Via
+
+
+class _Job(Data):
+    key: str  # the same for every delivery of one request
+    user: str
+    channel: str
+    thread_ts: str | None = None
+    received_at: float
+    response_url: str | None = None
+
+    @property
+    def id(self) -> str:
+        """The audit id."""
+        return base64.b32encode(hashlib.sha256(self.key.encode()).digest()).decode()[:12].lower()
+
+
+class Ask(_Job):
+    kind: Literal["ask"] = "ask"
+    via: Via
+    message: Json = {}  # as Slack gave it, less our mention and any credentials
+    masked: int = 0
+    about_ts: str | None = None  # the message that a shortcut or an emoji was used on
+    action: str | None = None
+
+
+class Click(_Job):
+    kind: Literal["confirm", "confirm_all", "cancel", "edit", "recheck", "resend", "offer"]
+    draft: str
+    revision: int | None = None
+    values: Values = {}
+    offer: Offer | None = None
+
+
+Job = Ask | Click
+JOB: TypeAdapter[Job] = TypeAdapter(Annotated[Job, Field(discriminator="kind")])

@@ -1,0 +1,150 @@
+"""Turns what Slack sends into jobs. Bolt acknowledges only once a listener has returned, so a job is safe by then."""
+
+import json
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+import slack_bolt
+from slack_bolt import Ack
+
+from ticketbot.bot.slack import editing
+from ticketbot.bot.slack.elements import entered
+from ticketbot.bot.slack.jobs import Ask, Click, Job
+from ticketbot.bot.slack.workspace import Workspace
+from ticketbot.domain.card import Offer
+from ticketbot.domain.credentials import mask
+from ticketbot.domain.data import Json
+from ticketbot.domain.draft import Via
+
+SHORTCUT = "create_ticket"
+_CONTENT = ("text", "blocks", "attachments")
+
+
+def listening(workspace: Workspace, enqueue: Callable[[Job], None], signing_secret: str | None) -> slack_bolt.App:
+    """With no signing secret it is for Socket Mode, where Slack's payloads aren't signed."""
+    os.environ.pop("SLACK_CLIENT_ID", None)  # or Bolt switches itself to OAuth
+    me, config = workspace.slack.identity, workspace.app.config
+    bolt = slack_bolt.App(
+        client=workspace.slack.client,
+        signing_secret=signing_secret,
+        request_verification_enabled=signing_secret is not None,
+        process_before_response=True,
+    )
+
+    def ask(via: Via, key: str, user: str, channel: str, said: Json, **more: Any) -> None:
+        found: list[int] = []
+        message = {name: said[name] for name in ("ts", "user", "files", "edited") if name in said}
+        message |= {name: _cleaned(said[name], me.user_id, found) for name in _CONTENT if name in said}
+        common = {"user": user, "channel": channel, "received_at": time.time(), "masked": sum(found)}
+        enqueue(Ask(via=via, key=f"{me.team_id}:{key}", message=message, **common, **more))
+
+    def heard(via: Via, channel: str, event: Json) -> None:
+        if event.get("user") and not event.get("bot_id"):  # an app has no rights of its own to act with
+            ask(via, f"{channel}:{event['ts']}", event["user"], channel, event, thread_ts=event.get("thread_ts"))
+
+    @bolt.event("app_mention")
+    def mention(event: Json) -> None:
+        heard("dm" if event["channel"].startswith("D") else "mention", event["channel"], event)
+
+    @bolt.event("message")
+    def direct_message(event: Json) -> None:
+        if event.get("channel_type") == "im" and event.get("subtype") in (None, "file_share", "thread_broadcast"):
+            heard("dm", event["channel"], event)
+
+    @bolt.event("reaction_added")
+    def reaction(event: Json) -> None:
+        item = event["item"]
+        if config.emoji and event["reaction"].partition("::")[0] == config.emoji.strip(":").lower() and "ts" in item:
+            # One person's refusal must not use up the emoji for the others.
+            key = f"{item['channel']}:{item['ts']}:emoji:{event['user']}"
+            ask("emoji", key, event["user"], item["channel"], {}, about_ts=item["ts"], action="jira_create")
+
+    @bolt.command(workspace.app.settings.ticketbot_command)
+    def command(ack: Ack, body: Json) -> None:
+        said = {"text": body.get("text", "")}
+        ask("command", body["trigger_id"], body["user_id"], body["channel_id"], said, response_url=body["response_url"])
+        ack("Working on it…")
+
+    @bolt.message_shortcut(SHORTCUT)
+    def shortcut(ack: Ack, body: Json) -> None:
+        about = {"about_ts": body["message"]["ts"], "thread_ts": body["message"].get("thread_ts")}
+        who = body["user"]["id"], body["channel"]["id"]
+        ask("shortcut", body["trigger_id"], *who, {}, response_url=body["response_url"], action="jira_create", **about)
+        ack()
+
+    def press(ack: Ack, body: Json, action: Json) -> None:
+        value = json.loads(action["value"])
+        enqueue(Click(kind=action["action_id"], **_clicked(body), draft=value["draft"], revision=value.get("revision")))
+        ack()
+
+    for name in ("confirm", "confirm_all", "cancel", "recheck", "resend"):
+        bolt.action(name)(press)
+
+    @bolt.action("offer")
+    def offer(ack: Ack, body: Json, action: Json) -> None:
+        value, click = json.loads(action["value"]), _clicked(body)
+        if "draft" in value:
+            taken = Offer(label="", action=value["action"], text=value["text"])
+            enqueue(Click(kind="offer", **click, draft=value["draft"], revision=value["revision"], offer=taken))
+        else:
+            about = {"thread_ts": value["thread_ts"], "action": value["action"], "response_url": click["response_url"]}
+            ask("mention", f"offer:{value['request']}", click["user"], click["channel"], {}, **about)
+        ack()
+
+    @bolt.action("answer")
+    def answer(ack: Ack, body: Json, action: Json) -> None:
+        asked = json.loads(action["block_id"])
+        enqueue(Click(kind="edit", **_clicked(body), draft=asked["draft"], values={asked["input"]: entered(action)}))
+        ack()
+
+    @bolt.action("edit")
+    def edit(ack: Ack, body: Json, action: Json) -> None:
+        click = Click(kind="edit", **_clicked(body), draft=json.loads(action["value"])["draft"])
+        if not editing.open_form(workspace, click, body["trigger_id"]):
+            enqueue(click)  # with no values, it shows the current card or says why not
+        ack()
+
+    @bolt.action("value")
+    def rebuild(ack: Ack, body: Json) -> None:
+        editing.rebuild(workspace, body["view"])
+        ack()
+
+    @bolt.options("value")
+    @bolt.options("answer")
+    def search(ack: Ack, body: Json) -> None:
+        ack(options=editing.options(workspace, body))
+
+    @bolt.view("edit")
+    def save(ack: Ack, view: Json) -> None:
+        enqueue(editing.saved(workspace, view))
+        ack()
+
+    return bolt
+
+
+def _clicked(body: Json) -> Json:
+    container = body.get("container") or {}
+    return {
+        "key": f"click:{body['trigger_id']}",
+        "user": body["user"]["id"],
+        "channel": container.get("channel_id") or body["channel"]["id"],
+        "thread_ts": container.get("thread_ts") or (body.get("message") or {}).get("thread_ts"),
+        "received_at": time.time(),
+        "response_url": body.get("response_url"),
+    }
+
+
+def _cleaned(value: Any, me: str, found: list[int]) -> Any:
+    """Part of a message without our mention, and without credentials: it is about to be stored."""
+    if isinstance(value, str):
+        text, count = mask(value.replace(f"<@{me}>", ""))
+        found.append(count)
+        return text
+    if isinstance(value, list):
+        mention = {"type": "user", "user_id": me}.items()
+        return [_cleaned(each, me, found) for each in value if not (isinstance(each, dict) and mention <= each.items())]
+    if isinstance(value, dict):
+        return {name: _cleaned(each, me, found) for name, each in value.items()}
+    return value

@@ -1,0 +1,109 @@
+"""Cards as Slack messages."""
+
+import json
+from collections.abc import Sequence
+
+from ticketbot.bot.cards import card_of
+from ticketbot.bot.slack.elements import button, context, mrkdwn, picker, plain
+from ticketbot.domain.card import Card, Chart, Input, Remark
+from ticketbot.domain.data import Json
+from ticketbot.domain.draft import Draft
+from ticketbot.domain.outcome import Proposal, Question
+from ticketbot.domain.richtext import Line, Span, line
+from ticketbot.services.slack.blocks import clip, escape, to_blocks
+
+MAX_BLOCKS = 50
+MAX_SELECTS = 15
+MAX_NOTES = 12
+MAX_FACTS = 20
+MAX_REMARKS = 6
+
+
+def card_message(card: Card, audit_id: str, controls: Sequence[Json] = (), about: Json | None = None) -> Json:
+    """`about` goes into each offer's button: the draft, or the thread, that it acts on."""
+    head: list[Json] = []
+    if card.title:
+        short = len(card.title) <= 150
+        title = {"type": "section", "text": mrkdwn([Span(text=card.title, bold=True)])}
+        head.append({"type": "header", "text": plain(card.title, 150)} if short else title)
+    fields = [mrkdwn(line(Span(text=fact.label, bold=True), "\n", *fact.value), 400) for fact in card.facts[:MAX_FACTS]]
+    head += [{"type": "section", "fields": fields[start : start + 10]} for start in range(0, len(fields), 10)]
+    tail = [_chart(card.chart)] if card.chart else []
+    tail += [_remark(remark, about or {}) for remark in card.remarks[-MAX_REMARKS:]]
+    tail += [*controls, *_notes(card.notes), context(line(f"Audit id {audit_id}"))]
+    body = to_blocks(card.body, MAX_BLOCKS - len(head) - len(tail))
+    return {"text": escape(clip(card.title or card.text, 300)), "mrkdwn": False, "blocks": [*head, *body, *tail]}
+
+
+def draft_message(draft: Draft, *, connected: bool, how_to_reply: Line) -> Json:
+    card, outcome = card_of(draft, connected=connected), draft.outcome
+    about = {"draft": draft.id, "revision": draft.revision}
+    selects, buttons = [], []
+    if draft.status == "open":
+        if isinstance(outcome, Question):
+            selects = list(filter(None, (_select(draft, ask) for ask in outcome.asks[:MAX_SELECTS])))
+            ways = ["choose above, "] * bool(selects) + ["press Edit, "] * bool(outcome.form)
+            card = card.noting(line("To answer, ", *ways, "or " * bool(ways), *how_to_reply, "."))
+        else:
+            verb = f"{outcome.verb} (dry run)" if draft.request.dry_run else outcome.verb
+            buttons.append(button("confirm", verb, about, "primary"))
+        if outcome.form:
+            buttons.append(button("edit", "Edit", about))
+        if draft.written_by == "fallback":
+            buttons.append(button("offer", "Redraft", about | {"action": draft.action, "text": ""}))
+        buttons.append(button("cancel", "Cancel", about))
+    elif draft.status == "unsettled":
+        buttons = [button("recheck", "Look again", about), button("resend", "It isn't there: send it", about, "danger")]
+    controls = [*selects, *([{"type": "actions", "elements": buttons}] if buttons else [])]
+    message = card_message(card, draft.audit_id, controls, about)
+    links = " ".join(escape(f"{ticket.key} {ticket.url}") for ticket in draft.result.tickets)
+    return message | {"text": f"{links} {message['text']}".strip()}
+
+
+def group_message(group: Sequence[Draft]) -> Json:
+    """The state of a split: exactly which tickets exist."""
+    states = {"open": "not created", "confirmed": "being created", "unsettled": "unknown, see its card"}
+    rows = []
+    for draft in group:
+        state: list[Span] = [Span(text=ticket.key, url=ticket.url) for ticket in draft.result.tickets]
+        why = draft.notice or ("it needs an answer" if isinstance(draft.outcome, Question) else "")
+        text = states.get(draft.status, draft.status.replace("_", " "))
+        state = state or line(f"{text} ({why})" if why and draft.status == "open" else text)
+        rows.append({"type": "section", "text": mrkdwn(line(draft.outcome.card.title, ": ", *state), 800)})
+    if any(draft.status == "open" and isinstance(draft.outcome, Proposal) for draft in group):
+        everything = button("confirm_all", "Create all", {"draft": group[0].id}, "primary")
+        rows.append({"type": "actions", "elements": [everything]})
+    created = sum(bool(draft.result.tickets) for draft in group)
+    return card_message(Card(title=f"{len(group)} drafts, {created} created"), group[0].audit_id, rows)
+
+
+def _select(draft: Draft, ask: Input) -> Json | None:
+    element = picker(ask.but(kind="multi_select") if ask.kind == "checkboxes" else ask, "answer")
+    block_id = json.dumps({"draft": draft.id, "revision": draft.revision, "input": ask.id})
+    label = mrkdwn([Span(text=ask.label, bold=True)], 200)
+    return element and {"type": "section", "block_id": block_id, "text": label, "accessory": element}
+
+
+def _remark(remark: Remark, about: Json) -> Json:
+    block: Json = {"type": "section", "text": mrkdwn(remark.line, 1000)}
+    if offer := remark.offer:
+        block["accessory"] = button("offer", offer.label, about | {"action": offer.action, "text": offer.text})
+    return block
+
+
+def _notes(notes: list[Line]) -> list[Json]:
+    """The last notes are the bot's own cautions, so those that must go are taken from the middle."""
+    if len(notes) > MAX_NOTES:
+        half = MAX_NOTES // 2
+        notes = [*notes[: half - 1], line(f"… and {len(notes) - MAX_NOTES + 1} more."), *notes[-half:]]
+    return [context(note, 500) for note in notes]
+
+
+def _chart(chart: Chart) -> Json:
+    labels = [clip(category, 20) for category in chart.categories]
+    series = [
+        {"name": clip(name, 20), "data": [{"label": x, "value": y} for x, y in zip(labels, values, strict=True)]}
+        for name, values in chart.series.items()
+    ]
+    drawn = {"type": "bar", "series": series, "axis_config": {"categories": labels}}
+    return {"type": "data_visualization", "title": clip(chart.title, 50), "chart": drawn}

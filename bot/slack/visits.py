@@ -1,0 +1,82 @@
+"""Works out what a stored request is about: who asked, where, and which thread to read."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cache
+
+from ticketbot.bot.app import Visit
+from ticketbot.bot.slack.jobs import Ask
+from ticketbot.bot.slack.workspace import Workspace
+from ticketbot.domain.data import Json
+from ticketbot.domain.draft import Origin, Place
+from ticketbot.domain.errors import Refused
+from ticketbot.domain.request import Request, new_request
+from ticketbot.domain.thread import Message, Person, Thread
+from ticketbot.services import overlap
+from ticketbot.services.slack.content import mentioned_ids
+from ticketbot.services.slack.mrkdwn import unescape
+
+_ADDRESS = re.compile(r"<(https?://[^<>|\s]+)(?:\|[^<>]*)?>|(https?://[^<>\s]+)")
+
+
+def visit_of(workspace: Workspace, job: Ask) -> Visit:
+    ts = job.message.get("ts", "")
+    here = Place(channel=job.channel, thread_ts=job.thread_ts or job.about_ts)
+    if job.via == "emoji":
+        here = workspace.threads.whole(here)
+    reading = overlap.start(lambda: workspace.threads.read(here, ts)).result if here.thread_ts else None
+    channel = overlap.start(lambda: workspace.directory.channel(job.channel))
+    person = workspace.member(job.user)
+
+    # A mention outside a thread starts one. Its replies go there, and the ticket links to it.
+    place = here.but(thread_ts=here.thread_ts or (ts if job.via == "mention" else None))
+    source = place if place.thread_ts else None
+    linked, said = (None, job.message) if reading else _link_in(workspace, job.message)
+    if linked:
+        if not workspace.directory.can_see(person, linked.channel):
+            raise Refused("I can only read a linked thread from a channel that you can see and that I'm in.")
+        source = thread = workspace.threads.whole(linked)
+        reading = overlap.start(lambda: workspace.threads.read(thread)).result
+
+    name = channel.result().name
+    sealed = job.via != "dm" and workspace.sealed(job.channel)
+    private = sealed or bool(linked) or job.via in ("command", "shortcut")
+    origin = Origin(
+        via=job.via, place=place, source=source, channel_name=name, private=private, sealed=sealed, linked=bool(linked)
+    )
+    request = _request(workspace, job, said, person, place)
+    about_something = linked or said.get("attachments") or said.get("files")
+    action = job.action or ("jira_create" if about_something and not request.text else None)
+    return Visit(request, origin, cache(lambda: _thread(workspace, origin, reading, said)), workspace.download, action)
+
+
+def _link_in(workspace: Workspace, message: Json) -> tuple[Place | None, Json]:
+    """The first link to a Slack message, and the request without it and its preview."""
+    text = message.get("text", "")
+    for match in _ADDRESS.finditer(text):
+        if place := workspace.threads.linked(unescape(match[1] or match[2])):
+            return place, message | {"text": text.replace(match[0], ""), "blocks": [], "attachments": []}
+    return None, message
+
+
+def _request(workspace: Workspace, job: Ask, said: Json, person: Person, place: Place) -> Request:
+    own_words = said | {"attachments": [], "user": person.id, "ts": said.get("ts") or f"{job.received_at:.6f}"}
+    read = workspace.threads.of([own_words], place)
+    message = next(iter(read.messages), Message(number=0, ts=own_words["ts"], author=person, body=[]))
+    message = message.but(number=0, author=person, url=workspace.threads.link(place, said.get("ts", "")))
+    sent_at = datetime.fromtimestamp(job.received_at, UTC)
+    request = new_request(job.id, message, sent_at, dry_run=workspace.app.dry_run)
+    mentioned = [workspace.directory.person(id_) for id_ in sorted(mentioned_ids(own_words)) if id_[0] in "UW"]
+    return request.but(mentioned=mentioned, masked=request.masked + read.masked + job.masked)
+
+
+def _thread(workspace: Workspace, origin: Origin, reading: Callable[[], Thread] | None, said: Json) -> Thread:
+    source = origin.source
+    url = workspace.threads.link(source, source.thread_ts or "") if source else None
+    thread = reading() if reading else Thread(url=url)
+    if said.get("attachments") and origin.place:  # a forward is someone else's words: data, like the thread
+        forward = {name: said.get(name) for name in ("ts", "user", "attachments")}
+        shared = workspace.threads.of([forward], origin.place).messages
+        thread = thread.but(messages=thread.messages + [each.but(number=len(thread.messages) + 1) for each in shared])
+    return thread.but(private=workspace.directory.channel(source.channel).private) if source else thread

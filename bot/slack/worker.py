@@ -1,0 +1,193 @@
+"""Does the jobs. Each ends in a result or a message, and is safe to run again from its start."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+from ticketbot.bot import drafts, logs, pipeline
+from ticketbot.bot.app import Visit
+from ticketbot.bot.cards import EXPIRED
+from ticketbot.bot.drafts import Press
+from ticketbot.bot.executor import Outlets, carry_out
+from ticketbot.bot.slack.delivery import Delivery
+from ticketbot.bot.slack.jobs import Ask, Click, Job
+from ticketbot.bot.slack.visits import visit_of
+from ticketbot.bot.slack.workspace import Workspace
+from ticketbot.domain.card import Card, Offer, Remark
+from ticketbot.domain.draft import Draft, Origin
+from ticketbot.domain.errors import DatabaseDown, Problem, Refused, Unavailable
+from ticketbot.domain.request import new_request
+from ticketbot.domain.richtext import line, paragraph
+from ticketbot.domain.thread import Message
+from ticketbot.services import overlap
+from ticketbot.services.slack.api import SlackDown
+
+log = logging.getLogger(__name__)
+
+PATIENCE = 24 * 3600  # how long a job waits for Slack, or a confirmed draft for Jira
+LONGEST_PAUSE = 60
+_BUG = "Something went wrong on my side. Whoever runs me can find this audit id in the log."
+
+
+def work(workspace: Workspace, job: Job, attempt: int) -> float | None:
+    """Returns the seconds after which to run the job again, or None when it is over."""
+    logs.audit_id.set(job.id if isinstance(job, Ask) else job.draft.partition("-")[0])
+    worker = _Worker(workspace, job)
+    try:
+        worker.run()
+    except Unavailable as outage:
+        log.warning("postponed", extra={"fields": {"cause": type(outage).__name__, "attempt": attempt}})
+        if time.time() < job.received_at + 2 * PATIENCE:
+            return max(outage.wait, min(2.0 ** min(attempt, 10), LONGEST_PAUSE))
+    except Problem as problem:
+        log.error("could not answer in Slack", extra={"fields": {"cause": str(problem)}})
+    return None
+
+
+class _Worker:
+    def __init__(self, workspace: Workspace, job: Job) -> None:
+        self.workspace, self.app, self.job = workspace, workspace.app, job
+        self.delivery = Delivery(workspace, job)
+        self.origin: Origin | None = None  # until it is known, failures are told privately
+        self.carrying: Draft | None = None
+
+    def run(self) -> None:
+        try:
+            if isinstance(self.job, Ask):
+                self._ask(self.job)
+            else:
+                self._click(self.job)
+        except (SlackDown, DatabaseDown):
+            raise
+        except Problem as problem:
+            if self.carrying and isinstance(problem, Unavailable):
+                raise
+            self._fail(str(problem), refused=isinstance(problem, Refused))
+        except Exception:
+            log.exception("job failed")
+            self._fail(_BUG, refused=False)
+
+    def _fail(self, message: str, *, refused: bool) -> None:
+        if self.carrying:  # it must not stay "working" for ever, nor pass for not sent
+            drafts.give_up(self.app, self.carrying)
+            with suppress(Problem):
+                self.delivery.show(self.app.store.drafts.get(self.carrying.id) or self.carrying)
+        if isinstance(self.job, Ask) and self.origin is None:
+            self.app.store.audit.turn_away(self.job.id, self.job.user, self.job.via, self.job.channel, refused)
+        self.delivery.reply(Card(body=[paragraph(message)]), self.origin, private=refused)
+
+    def _ask(self, job: Ask) -> None:
+        if job.message.get("edited") and self.app.store.audit.seen_before(job.id, job.received_at):
+            return  # edited so late that the queue has forgotten it
+        visit = visit_of(self.workspace, job)
+        self.origin = visit.origin
+        if job.via == "mention" and job.thread_ts and not (visit.request.text or visit.action):
+            self._offer_a_draft(job, visit)
+            return
+        with self._working(job):
+            answered = pipeline.answer(self.app, visit)
+            self._present(answered)
+        self._remark_on(answered.drafts)
+
+    def _offer_a_draft(self, job: Ask, visit: Visit) -> None:
+        self.app.store.audit.begin(visit.request, visit.origin)
+        offer = Offer(label="Draft a ticket", action="jira_create", text="")
+        hint = Remark(line=line("I can turn this thread into a Jira ticket. Ask me for help to see more."), offer=offer)
+        self.delivery.whisper(Card(remarks=[hint]), "offer", {"thread_ts": job.thread_ts, "request": job.id})
+        self.app.store.audit.record(job.id, action="help", outcome="replied")
+
+    def _present(self, answered: pipeline.Answered) -> None:
+        if answered.reply:
+            self.delivery.reply(answered.reply.card, self.origin, private=answered.reply.private)
+        if answered.replaced:
+            self.delivery.show(answered.replaced)
+        for draft in answered.drafts:
+            if drafts.needs_no_confirmation(self.app, draft):
+                self._confirm(Press(f"{self.job.id}-unasked", draft.id, draft.revision, draft.request.requester))
+                continue
+            self.delivery.show(draft)
+            if isinstance(self.job, Ask) and draft.revision > 1 and not draft.private:
+                self.delivery.whisper(Card(body=[paragraph("I've updated the draft above.")]), "updated")
+        if answered.drafts and answered.drafts[0].group:
+            self.delivery.show_group(answered.drafts[0])
+
+    def _remark_on(self, shown: tuple[Draft, ...]) -> None:
+        """Likely duplicates follow the card, so that a slow search never holds it back."""
+        for draft in filter(None, (self.app.store.drafts.get(each.id) for each in shown)):
+            remarks = [] if draft.remarks else drafts.remarks_on(self.app, draft)
+            on_card = [remark for remark in remarks if not (remark.private or draft.private)]
+            if on_card and (remarked := drafts.add_remarks(self.app, draft, on_card)):
+                self.delivery.show(remarked)
+            if apart := [remark for remark in remarks if remark not in on_card]:
+                self.delivery.remark(draft, apart)
+
+    def _click(self, job: Click) -> None:
+        press = Press(job.id, job.draft, job.revision, self.workspace.member(job.user))
+        if job.kind == "confirm":
+            draft = self._confirm(press)
+        elif job.kind == "confirm_all":
+            draft = self._confirm_all(press)
+        elif job.kind in ("recheck", "resend"):
+            draft = self._carry(press, drafts.settle(self.app, press, resend=job.kind == "resend"))
+        elif job.offer:
+            draft = self._take_offer(press, job.offer)
+        else:
+            draft = drafts.edit(self.app, press, job.values) if job.kind == "edit" else drafts.cancel(self.app, press)
+        if draft is None:
+            self.delivery.replace_clicked(EXPIRED)
+            return
+        self.delivery.show(draft)
+        self.delivery.show_group(draft)
+        if draft.status == "open" and press.job not in draft.jobs and job.kind != "confirm_all":
+            stale = "The draft had changed, so I did nothing. Check it as it is now."
+            self.delivery.whisper(Card(body=[paragraph(stale)]), "stale")
+        elif job.kind in ("edit", "offer"):
+            self._remark_on((draft,))
+
+    def _confirm(self, press: Press) -> Draft | None:
+        return self._carry(press, drafts.confirm(self.app, press))
+
+    def _confirm_all(self, press: Press) -> Draft | None:
+        first = self.app.store.drafts.get(press.draft)
+        for draft_id in first.group if first else []:
+            self._confirm(Press(press.job, draft_id, None, press.person))
+        return self.app.store.drafts.get(press.draft)
+
+    def _carry(self, press: Press, draft: Draft | None) -> Draft | None:
+        if draft and drafts.carries(press, draft):
+            self.carrying = draft
+            outlets = Outlets(self.delivery.show, self.delivery.post, self.workspace.download)
+            draft = carry_out(self.app, draft, outlets, last_try=time.time() > self.job.received_at + PATIENCE)
+            self.carrying = None
+        elif draft and press.job in draft.jobs:  # carried out before a crash
+            self.delivery.show(draft)
+        return draft
+
+    def _take_offer(self, press: Press, offer: Offer) -> Draft | None:
+        draft = drafts.if_current(self.app, press)
+        if not (draft and draft.status == "open" and draft.revision == press.revision):
+            return draft
+        said = Message(number=0, author=press.person, body=[paragraph(offer.text)] if offer.text else [])
+        request = new_request(press.job, said, datetime.fromtimestamp(self.job.received_at, UTC))
+        request = request.but(text=offer.text or draft.request.message.text)
+        visit = Visit(request, draft.origin, download=self.workspace.download, action=offer.action)
+        self._present(answered := pipeline.answer(self.app, visit, revising=draft))
+        return answered.drafts[0] if answered.drafts else draft.but(jobs=[*draft.jobs, press.job])
+
+    @contextmanager
+    def _working(self, job: Ask) -> Iterator[None]:
+        """Shows at once that the request was heard, without holding it up."""
+        slack = self.workspace.slack
+        if job.via == "shortcut":
+            overlap.start(lambda: self.delivery.whisper(Card(body=[paragraph("Working on it…")]), "working"))
+        if job.via in ("command", "shortcut") or not (ts := job.message.get("ts") or job.about_ts):
+            yield
+            return
+        eyes = {"channel": job.channel, "timestamp": ts, "name": "eyes"}
+        added = overlap.start(lambda: slack.call("reactions.add", **eyes))
+        try:
+            yield
+        finally:
+            added.add_done_callback(lambda _: overlap.start(lambda: slack.call("reactions.remove", **eyes)))

@@ -1,0 +1,142 @@
+"""Slack's Web API, with its failures in plain words."""
+
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from http.client import HTTPException
+from typing import Any
+from urllib.error import URLError
+
+from slack_sdk import WebClient, WebhookClient
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web import SlackResponse
+
+from ticketbot.domain.data import Json
+from ticketbot.domain.errors import Problem, Unavailable, Uncertain
+from ticketbot.services.retry import retry_after, retrying
+
+TIMEOUT = 15
+PAGE = 999  # the most that every paged method takes
+
+_BAD_TOKEN = "Slack refused the bot's token. Check SLACK_BOT_TOKEN, under OAuth & Permissions in the app's settings."
+_INVITE = "I'm not in that channel, so I can't read it or post there. Invite me with /invite, then ask again."
+_GONE = "That message no longer exists."
+_EXPLANATIONS = {
+    **dict.fromkeys(["invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"], _BAD_TOKEN),
+    **dict.fromkeys(["not_in_channel", "channel_not_found"], _INVITE),
+    **dict.fromkeys(["thread_not_found", "message_not_found"], _GONE),
+    "is_archived": "That channel is archived.",
+}
+_MAYBE_DONE = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+
+
+class SlackDown(Unavailable):
+    """There is no telling anyone about this one, so the job waits."""
+
+
+class SlackRefused(Problem):
+    def __init__(self, code: str, needed: str = "") -> None:
+        scope = f"The Slack app lacks the {needed} scope. An admin must add it and reinstall the app."
+        super().__init__(scope if needed else _EXPLANATIONS.get(code, f"Slack refused that ({code})."))
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Identity:
+    user_id: str
+    bot_id: str
+    team_id: str
+    enterprise_id: str | None
+    url: str
+    scopes: frozenset[str]
+
+
+class Slack:
+    def __init__(self, token: str, url: str) -> None:
+        self.token, self.url = token, url
+        self._tls = ssl.create_default_context()  # loading the certificates for each call is slow
+        # By default the SDK sends a post again after a dropped connection.
+        self.client = WebClient(token, base_url=f"{url}/", timeout=TIMEOUT, ssl=self._tls, retry_handlers=[])
+
+    @cached_property
+    def identity(self) -> Identity:
+        response = retrying(lambda: self._repeatable("auth.test", {}))
+        if not response.get("bot_id"):
+            raise Problem("SLACK_BOT_TOKEN isn't a bot token. Use the one that starts with xoxb-.")
+        scopes = frozenset(scope.strip() for scope in _header(response.headers, "x-oauth-scopes").split(","))
+        ids = response["user_id"], response["bot_id"], response["team_id"], response.get("enterprise_id")
+        return Identity(*ids, url=response["url"].rstrip("/"), scopes=scopes)
+
+    def call(self, method: str, **arguments: object) -> SlackResponse:
+        """For a method that is safe to repeat."""
+        return retrying(lambda: self._repeatable(method, arguments))
+
+    def send(self, method: str, **arguments: object) -> SlackResponse:
+        """For one that isn't: raises Uncertain if it may have happened."""
+        return retrying(lambda: self._once(method, arguments))
+
+    def pages(self, method: str, key: str, **arguments: object) -> Iterator[Any]:
+        cursor = None
+        while True:
+            page = self.call(method, limit=PAGE, cursor=cursor, **arguments)
+            yield from page[key]
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                return
+
+    def respond(self, response_url: str, message: Json) -> None:
+        """Answers a command or a click. Its address works five times, for half an hour."""
+
+        def attempt() -> None:
+            with _network():
+                client = WebhookClient(response_url, timeout=TIMEOUT, ssl=self._tls, retry_handlers=[])
+                response = client.send_dict(message)
+            if response.status_code != 200:
+                raise _failure(response.status_code, response.headers, {"error": "response_url_refused"})
+
+        retrying(attempt)
+
+    def _repeatable(self, method: str, arguments: Json) -> SlackResponse:
+        try:
+            return self._once(method, arguments)
+        except Uncertain as error:
+            raise SlackDown(str(error)) from error
+
+    def _once(self, method: str, arguments: Json) -> SlackResponse:
+        given = {name: value for name, value in arguments.items() if value is not None}
+        structured = any(isinstance(value, dict | list) for value in given.values())  # only those methods take JSON
+        try:
+            with _network():
+                return (
+                    self.client.api_call(method, json=given) if structured else self.client.api_call(method, data=given)
+                )
+        except SlackApiError as error:
+            response = error.response
+            if not isinstance(response, SlackResponse):  # the body wasn't JSON
+                raise _failure(response["status"], response["headers"], {}) from None
+            body = response.data if isinstance(response.data, dict) else {}
+            raise _failure(response.status_code, response.headers, body) from None
+
+
+@contextmanager
+def _network() -> Iterator[None]:
+    try:
+        yield
+    except URLError as error:  # urllib raises this one only before the request is complete
+        raise SlackDown(f"I can't reach Slack ({error.reason}). Check the network and SLACK_API_URL.") from None
+    except (OSError, HTTPException):
+        raise Uncertain("Slack didn't answer.") from None
+
+
+def _failure(status: int, headers: Json, body: Json) -> Problem:
+    code = str(body.get("error", f"HTTP {status}"))
+    if status == 429 or code == "ratelimited":
+        return SlackDown("Slack is limiting my rate.", retry_after(_header(headers, "retry-after")))
+    if status >= 500 or code in _MAYBE_DONE:
+        return Uncertain("Slack had an internal error.")
+    return SlackRefused(code, body.get("needed", "") if code == "missing_scope" else "")
+
+
+def _header(headers: Json, name: str) -> str:
+    return next((str(value) for key, value in headers.items() if key.lower() == name), "")

@@ -1,0 +1,94 @@
+"""Slack's people, groups and channels, cached."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from ticketbot.domain.data import Json
+from ticketbot.domain.thread import Person
+from ticketbot.services.cache import Cache
+from ticketbot.services.slack.api import Slack, SlackRefused
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str = ""
+    private: bool = True
+    external: bool = True  # shared with another organisation; so is one that the bot can't see, for all it knows
+
+
+class Directory:
+    def __init__(self, slack: Slack) -> None:
+        self._slack = slack
+        self._people: Cache[Person] = Cache(seconds=300, size=5000)
+        self._channels: Cache[Channel] = Cache(seconds=60)
+        self._groups: Cache[dict[str, str]] = Cache(seconds=600)
+
+    def person(self, user_id: str) -> Person:
+        return self._people.get(user_id, lambda: self._load_person(user_id))
+
+    def channel(self, channel_id: str) -> Channel:
+        return self._channels.get(channel_id, lambda: self._load_channel(channel_id))
+
+    def name(self, id_: str) -> str | None:
+        """For a mention. A private channel's name is its members' business."""
+        with suppress(SlackRefused):
+            if id_.startswith(("U", "W")):
+                return self.person(id_).name
+            if id_.startswith("S"):
+                return self._groups.get("all", self._load_groups).get(id_)
+            channel = self.channel(id_)
+            return None if channel.private else channel.name
+        return None
+
+    def can_see(self, person: Person, channel_id: str) -> bool:
+        if not (self.channel(channel_id).private or person.outsider):
+            return True
+        try:
+            return person.id in self._slack.pages("conversations.members", "members", channel=channel_id)
+        except SlackRefused as refusal:
+            if refusal.code == "channel_not_found":
+                return False
+            raise
+
+    def _load_person(self, user_id: str) -> Person:
+        try:
+            user: Json = self._slack.call("users.info", user=user_id)["user"]
+        except SlackRefused as refusal:
+            if refusal.code in ("user_not_found", "user_not_visible"):
+                return Person(id=user_id, name="Someone", outsider=True)
+            raise
+        profile, home = user.get("profile") or {}, self._slack.identity
+        enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
+        colleague = user.get("team_id") == home.team_id or (enterprise and enterprise == home.enterprise_id)
+        limited = any(user.get(flag) for flag in ("is_restricted", "is_ultra_restricted", "is_stranger"))
+        return Person(
+            id=user_id,
+            name=profile.get("real_name") or user.get("real_name") or profile.get("display_name") or user["name"],
+            email=profile.get("email") or None,
+            time_zone=_zone(user.get("tz") or "UTC"),
+            outsider=limited or not colleague,
+        )
+
+    def _load_channel(self, channel_id: str) -> Channel:
+        if channel_id.startswith("D"):  # a direct message, which it would take another scope to ask about
+            return Channel()
+        try:
+            channel: Json = self._slack.call("conversations.info", channel=channel_id)["channel"]
+        except SlackRefused as refusal:
+            if refusal.code == "channel_not_found" or (refusal.code == "missing_scope" and "mpim" in str(refusal)):
+                return Channel()
+            raise
+        private = bool(channel.get("is_private") or channel.get("is_mpim"))
+        external = bool(channel.get("is_ext_shared") or channel.get("is_pending_ext_shared"))
+        return Channel(channel.get("name", ""), private, external)
+
+    def _load_groups(self) -> dict[str, str]:
+        return {group["id"]: group["handle"] for group in self._slack.call("usergroups.list")["usergroups"]}
+
+
+def _zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (ZoneInfoNotFoundError, ValueError):
+        return "UTC"

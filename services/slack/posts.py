@@ -1,0 +1,64 @@
+"""Posts a message once, and from then on updates it."""
+
+from ticketbot.domain.data import Json
+from ticketbot.domain.draft import Place
+from ticketbot.domain.errors import Uncertain
+from ticketbot.services.slack.api import Slack, SlackDown, SlackRefused
+from ticketbot.services.store.claims import Claim, Claims
+
+_CLOCK_MARGIN = 300
+
+
+class Posts:
+    def __init__(self, slack: Slack, claims: Claims) -> None:
+        self._slack, self._claims = slack, claims
+
+    def exists(self, key: str) -> bool:
+        return self._claims.get(_marker(key)) is not None
+
+    def put(self, key: str, place: Place, message: Json) -> None:
+        """Slack has no idempotency key, so ours goes in a block_id, where we can look for it after a crash."""
+        first, *rest = message["blocks"]
+        message = message | {"blocks": [first | {"block_id": _marker(key)}, *rest], "channel": place.channel}
+        claim = self._claims.get(_marker(key)) or self._claims.take(_marker(key))
+        ts = claim.result or (None if claim.mine else self._find(claim, place))
+        if not (ts and self._update(ts, message)):
+            ts = self._post(claim, place, message)
+        if ts != claim.result:
+            self._claims.complete(claim, ts)
+
+    def _update(self, ts: str, message: Json) -> bool:
+        try:
+            self._slack.call("chat.update", ts=ts, **message)
+        except SlackRefused as refusal:
+            if refusal.code == "message_not_found":  # someone deleted it
+                return False
+            raise
+        return True
+
+    def _post(self, claim: Claim, place: Place, message: Json) -> str:
+        plain = {"unfurl_links": False, "unfurl_media": False}
+        try:
+            return str(self._slack.send("chat.postMessage", thread_ts=place.thread_ts, **plain, **message)["ts"])
+        except Uncertain as error:
+            if ts := self._find(claim, place):
+                return ts
+            raise SlackDown(str(error)) from error
+        except (SlackRefused, SlackDown):
+            if claim.mine:
+                self._claims.release(claim)
+            raise
+
+    def _find(self, claim: Claim, place: Place) -> str | None:
+        """Unlike Jira's search, this reads the conversation itself."""
+        method = "conversations.replies" if place.thread_ts else "conversations.history"
+        oldest = f"{claim.claimed_at - _CLOCK_MARGIN:.6f}"
+        for raw in self._slack.pages(method, "messages", channel=place.channel, ts=place.thread_ts, oldest=oldest):
+            marked = any(block.get("block_id") == claim.key for block in raw.get("blocks") or [])
+            if marked and raw.get("bot_id") == self._slack.identity.bot_id:
+                return str(raw["ts"])
+        return None
+
+
+def _marker(key: str) -> str:
+    return f"ticketbot:{key}"
