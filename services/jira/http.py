@@ -3,7 +3,7 @@
 import ssl
 import time
 from collections import deque
-from typing import Any
+from typing import Any, cast
 
 from jira.client import TokenAuth
 from jira.exceptions import JIRAError
@@ -39,7 +39,7 @@ class Http:
         try:
             response = session.request(method, url, allow_redirects=False, **request)
         except JIRAError as error:  # never shown or chained: its text holds the headers and the body
-            response = error.response
+            response = cast(Response, error.response)
         except (RequestException, TypeError) as error:  # TypeError: the library met an error body of another shape
             raise _broken(error, write) from None
         finally:

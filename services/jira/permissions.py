@@ -74,7 +74,9 @@ class Permissions:
             return target in self._check(account, permission, kind, [target])
         place = {"issueKey": ticket.key} if ticket else {"projectKey": project}
         try:
-            if permission == BROWSE and "USER_PICKER" in self.own(project):
+            if self.mode(project) != "full":
+                if ticket and ticket.secured and not self._api.cloud:
+                    return False  # Data Center is reported to ignore security levels in this search
                 return self._is_listed(account, "user/viewissue/search", place)
             name = permission if self._api.cloud else NEEDED[permission][1]
             return self._is_listed(account, "user/permission/search", place | {"permissions": name})

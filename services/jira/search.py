@@ -16,9 +16,9 @@ MAX_HIDDEN = 200  # a search stops once it has checked this many tickets that th
 
 
 class Found(Data):
-    tickets: list[Ticket] = []
+    tickets: list[Ticket]
     more: bool = False
-    unchecked: list[str] = []  # projects that were left out, because rights there could not be established
+    unchecked: list[str]  # projects that were left out, because rights there could not be established
     jql: str = ""
 
 
@@ -63,7 +63,8 @@ class Search:
     ) -> tuple[Found, Iterator[Ticket]]:
         keys = [self._rights.allowed(project) for project in projects]
         searched = [key for key in keys if not self._site.connected or self._rights.can_show(key)]
-        found = Found(unchecked=[key for key in keys if key not in searched], jql=jql.within(keys, where, order))
+        unchecked = [key for key in keys if key not in searched]
+        found = Found(tickets=[], unchecked=unchecked, jql=jql.within(keys, where, order))
         if not searched:
             return found, iter([])
         return found, self._site.tickets.search(jql.within(searched, where, order), page, descriptions)

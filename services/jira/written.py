@@ -30,7 +30,7 @@ class Written:
             return None
 
     def stamp(self, key: str) -> Json:
-        """What the bot put on a ticket when filing it. It never changes, but may be stored a moment after the ticket."""
+        """What the bot put on a ticket when filing it. An absence is not cached: it may be about to be stored."""
         try:
             return self._stamps.get(key, lambda: self._api.get(f"issue/{key}/properties/{PROPERTY}")["value"])
         except Missing:
@@ -77,7 +77,12 @@ class Written:
 
 def _updated(held: Json, effect: Update) -> bool:
     steps = [(name, "set", value) for name, value in effect.fields.items()]
-    steps += [(name, *step) for name, listed in effect.operations.items() for each in listed for step in each.items()]
+    steps += [
+        (name, verb, value)
+        for name, listed in effect.operations.items()
+        for each in listed
+        for verb, value in each.items()
+    ]
     return all(
         _equals(held.get(name), value) if verb == "set" else _includes(held.get(name) or [], [value]) == (verb == "add")
         for name, verb, value in steps
