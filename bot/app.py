@@ -76,15 +76,15 @@ class App:
 def choose_model(settings: Settings) -> Model:
     fast, strong = settings.ticketbot_fast_model, settings.ticketbot_strong_model
     if settings.backend == "anthropic":
-        from ticketbot.services.llm.anthropic import FAST_MODEL, STRONG_MODEL, AnthropicModel
+        from ticketbot.services.llm.anthropic import AnthropicModel
 
         key = settings.required("ANTHROPIC_API_KEY", "TICKETBOT_LLM=anthropic")
-        return AnthropicModel(key, settings.anthropic_base_url, fast or FAST_MODEL, strong or STRONG_MODEL)
+        return AnthropicModel(key, settings.anthropic_base_url, fast, strong)
     if settings.backend == "openai":
         from ticketbot.services.llm.openai import OpenAIModel
 
-        url, key = settings.openai_base_url, settings.openai_api_key
-        if not key:
+        if not settings.openai_api_key:
             settings.required("OPENAI_BASE_URL", "TICKETBOT_LLM=openai")
-        return OpenAIModel(key, url, fast, strong, settings.ticketbot_thread_characters, settings.ticketbot_images)
+        limits = settings.ticketbot_thread_characters, settings.ticketbot_images
+        return OpenAIModel(settings.openai_api_key, settings.openai_base_url, fast, strong, *limits)
     return EmbeddedModel()

@@ -53,6 +53,23 @@ def run(
 
 
 @cli.command()
+def manifest(
+    url: Annotated[str | None, typer.Option(help="The public address of /slack/events, if you use --http.")] = None,
+) -> None:
+    """Print the manifest to create your Slack app from."""
+    from ticketbot.bot.settings import load_config, load_settings
+    from ticketbot.bot.slack.manifest import manifest
+
+    settings = load_settings()
+    print(json.dumps(manifest(load_config(settings), settings.ticketbot_command, url), indent=2, ensure_ascii=False))
+    print(
+        f"If another app in the workspace has {settings.ticketbot_command}, the one installed last takes it. "
+        "To rename ours, set TICKETBOT_COMMAND=/ticket in .env and print this again.",
+        file=sys.stderr,
+    )
+
+
+@cli.command()
 def audit(
     audit_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Only this request.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="How many of the latest requests.")] = 50,

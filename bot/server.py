@@ -50,7 +50,7 @@ def run(app: App, http_port: int | None) -> None:
         running.callback(queue.drain)
         _every(BEAT_SECONDS, queue.beat)
         _every(3600, forget)
-        checks = {"database": lambda: _database_answers(app)}
+        checks: dict[str, Callable[[], bool]] = {"database": lambda: _database_answers(app)}
         if app_token:
             socket = _connect(bolt, app_token)
             running.callback(socket.close)

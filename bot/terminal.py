@@ -15,7 +15,7 @@ from ticketbot.bot.terminal_text import to_text
 from ticketbot.domain.card import Card
 from ticketbot.domain.draft import Draft, Origin
 from ticketbot.domain.errors import BadInput, Problem
-from ticketbot.domain.outcome import Proposal, Question
+from ticketbot.domain.outcome import Question
 from ticketbot.domain.richtext import line
 from ticketbot.domain.thread import Thread
 from ticketbot.services.slack.thread_file import read_thread_file
@@ -62,7 +62,7 @@ class Terminal:
             draft = drafts.edit(self.app, press, values) or draft
         self._print(*local.cards_of(self.app, draft))
         draft = self._with_remarks(draft)
-        if not (self.yes or draft.request.dry_run or self._agrees(draft.outcome)):
+        if not (self.yes or draft.request.dry_run or self._agrees()):
             self.console.print("Nothing was written." + ("" if self.interactive else " Add --yes to confirm."))
             return draft
         draft = local.confirm(self.app, draft, Outlets(show=self._progress))
@@ -76,8 +76,8 @@ class Terminal:
             return drafts.add_remarks(self.app, draft, remarks) or draft
         return draft
 
-    def _agrees(self, proposal: Proposal) -> bool:
-        return self.interactive and Confirm.ask(f"{proposal.verb}?", default=False)
+    def _agrees(self) -> bool:
+        return self.interactive and Confirm.ask("Go ahead?", default=False)
 
     def _progress(self, draft: Draft) -> None:
         if draft.status == "confirmed" and draft.notice:

@@ -12,13 +12,13 @@ from slack_bolt import Ack
 from ticketbot.bot.slack import editing
 from ticketbot.bot.slack.elements import entered
 from ticketbot.bot.slack.jobs import Ask, Click, Job
+from ticketbot.bot.slack.manifest import SHORTCUT
 from ticketbot.bot.slack.workspace import Workspace
 from ticketbot.domain.card import Offer
 from ticketbot.domain.credentials import mask
 from ticketbot.domain.data import Json
 from ticketbot.domain.draft import Via
 
-SHORTCUT = "create_ticket"
 _CONTENT = ("text", "blocks", "attachments")
 
 
@@ -35,7 +35,7 @@ def listening(workspace: Workspace, enqueue: Callable[[Job], None], signing_secr
 
     def ask(via: Via, key: str, user: str, channel: str, said: Json, **more: Any) -> None:
         found: list[int] = []
-        message = {name: said[name] for name in ("ts", "user", "files", "edited") if name in said}
+        message: Json = {name: said[name] for name in ("ts", "user", "files", "edited") if name in said}
         message |= {name: _cleaned(said[name], me.user_id, found) for name in _CONTENT if name in said}
         common = {"user": user, "channel": channel, "received_at": time.time(), "masked": sum(found)}
         enqueue(Ask(via=via, key=f"{me.team_id}:{key}", message=message, **common, **more))

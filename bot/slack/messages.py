@@ -63,7 +63,7 @@ def draft_message(draft: Draft, *, connected: bool, how_to_reply: Line) -> Json:
 def group_message(group: Sequence[Draft]) -> Json:
     """The state of a split: exactly which tickets exist."""
     states = {"open": "not created", "confirmed": "being created", "unsettled": "unknown, see its card"}
-    rows = []
+    rows: list[Json] = []
     for draft in group:
         state: list[Span] = [Span(text=ticket.key, url=ticket.url) for ticket in draft.result.tickets]
         why = draft.notice or ("it needs an answer" if isinstance(draft.outcome, Question) else "")

@@ -77,7 +77,7 @@ def _blocks(each: Input) -> list[Json]:
     blocks = []
     for index, element in enumerate(elements):
         label = f"{each.label} ({index + 1} of {len(elements)})" if len(elements) > 1 else each.label
-        block = {"type": "input", "block_id": f"{each.id}|{index}|{stamp}", "label": plain(label, 200)}
+        block: Json = {"type": "input", "block_id": f"{each.id}|{index}|{stamp}", "label": plain(label, 200)}
         block |= {"element": element, "optional": index > 0 or not each.required, "dispatch_action": each.rebuilds}
         blocks.append(block | ({"hint": plain(f"⚠ {each.error}", 2000)} if each.error and not index else {}))
     return blocks

@@ -61,7 +61,7 @@ def _link_in(workspace: Workspace, message: Json) -> tuple[Place | None, Json]:
 
 
 def _request(workspace: Workspace, job: Ask, said: Json, person: Person, place: Place) -> Request:
-    own_words = said | {"attachments": [], "user": person.id, "ts": said.get("ts") or f"{job.received_at:.6f}"}
+    own_words: Json = said | {"attachments": [], "user": person.id, "ts": said.get("ts") or f"{job.received_at:.6f}"}
     read = workspace.threads.of([own_words], place)
     message = next(iter(read.messages), Message(number=0, ts=own_words["ts"], author=person, body=[]))
     message = message.but(number=0, author=person, url=workspace.threads.link(place, said.get("ts", "")))

@@ -24,7 +24,8 @@ class Threads:
 
     def read(self, place: Place, without_ts: str = "") -> Thread:
         """Leaves out the message `without_ts`, our own posts, and replies that were addressed to us."""
-        me, said = self._slack.identity, []
+        me = self._slack.identity
+        said: list[Json] = []
         pages = self._slack.pages("conversations.replies", "messages", channel=place.channel, ts=place.thread_ts)
         for raw in pages:
             if max(raw.get("reply_count", 0), len(said)) > MAX_MESSAGES:
