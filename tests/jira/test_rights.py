@@ -1,0 +1,146 @@
+"""Canned answers here say exactly who may do what, including schemes in which people see only their own tickets."""
+
+import pytest
+
+from tests.standins.server import status
+from ticketbot.domain.config import ChannelRules
+from ticketbot.domain.effects import Attach, Comment, Create
+from ticketbot.domain.errors import Refused, Unavailable
+
+CREATE = Create(project="PAY", title="t", fields={"summary": "t"})
+OPT_IN = {"PAY": {"allow_unchecked_changes": True}}
+TIED = ChannelRules(project="PAY")
+DANA = {"accountId": "dana", "displayName": "Dana Reyes", "emailAddress": "dana@example.com"}
+
+
+def issue(number, project="PAY", **fields):
+    when = "2026-03-01T10:00:00.000+0000"
+    fields |= {"status": {"name": "To Do"}, "created": when, "updated": when}
+    return {"id": str(number), "key": f"{project}-{number}", "fields": fields}
+
+
+def comment(number):
+    return Comment(ticket=f"PAY-{number}", body="hello")
+
+
+def arrange(canned, *powers, hidden=(), users=(DANA,)):
+    """PAY-3 has a security level, and PAY-4 has moved to HR. `hidden` is the tickets that Dana may not see."""
+    issues = [issue(1, reporter=DANA), issue(2), issue(3, security={"name": "Restricted"})]
+
+    def listed(call):
+        return [] if call.query.get("issueKey") in [f"PAY-{number}" for number in hidden] else list(users)
+
+    def check(call):
+        asked = call.json["projectPermissions"][0]
+        seen = [number for number in asked.get("issues", []) if number not in hidden]
+        return {"projectPermissions": [asked | {"permission": asked["permissions"][0], "issues": seen}]}
+
+    canned.answers |= {f"issue/{raw['key']}$": raw for raw in issues} | {
+        "issue/PAY-4$": issue(4, "HR"),
+        "project/PAY$": {"id": "7", "key": "PAY", "name": "Payments"},
+        "mypermissions": {"permissions": {power: {"havePermission": True} for power in powers}},
+        "user/search": list(users) if powers else [],
+        "user/(viewissue|permission)/search": listed,
+        "permissions/check": check,
+        "search/jql": {"issues": issues},
+        "POST .*/issue$": {"key": "PAY-5"},
+    }
+
+
+def keys(found):
+    return [ticket.key for ticket in found.tickets]
+
+
+CHECKING = ["ADMINISTER", "ADMINISTER_PROJECTS", "USER_PICKER"]
+
+
+@pytest.mark.parametrize("power", CHECKING)
+def test_each_ticket_is_checked_and_jiras_no_outweighs_a_tie(canned, power):
+    arrange(canned, power, hidden=[2])
+    jira = canned.jira(channel=TIED, projects=OPT_IN)
+    assert keys(jira.search("", ["PAY"])) == ["PAY-1", "PAY-3"]
+    for number in (2, 4, 9):  # forbidden, moved away, missing
+        for attempt in (lambda n: jira.ticket(f"PAY-{n}"), lambda n: jira.authorise(comment(n))):
+            with pytest.raises(Refused, match=f"^PAY-{number} doesn't exist, or you may not see it"):
+                attempt(number)
+    with pytest.raises(Refused, match="only some tickets"):
+        list(jira.all_tickets("PAY", "", 100))
+
+
+@pytest.mark.parametrize("power", CHECKING)
+def test_a_failed_check_is_no_pass(canned, power):
+    arrange(canned, power)
+    canned.fail("check|viewissue|permission/search", status(500), times=99)
+    with pytest.raises(Unavailable):
+        canned.jira(channel=TIED).ticket("PAY-1")
+
+
+def test_a_bot_that_cannot_check_shows_only_what_the_operator_declared(canned):
+    arrange(canned)
+    found = canned.jira().search("", ["PAY"])
+    assert (found.tickets, found.unchecked) == ([], ["PAY"])
+    with pytest.raises(Refused, match="wasn't checked"):
+        canned.jira().ticket("PAY-1")
+    tied = canned.jira(channel=TIED)
+    assert keys(tied.search("", ["PAY"])) == ["PAY-1", "PAY-2"]
+    assert [ticket.key for ticket in tied.all_tickets("PAY", "", 9)] == ["PAY-1", "PAY-2"]
+    assert tied.may_show_in_channel("PAY")
+    assert not tied.may_show_in_channel("PAY", secured=True)
+    assert not canned.jira(projects={"PAY": {"visible_to_workspace": True}}).may_show_in_channel("PAY")
+
+
+@pytest.mark.parametrize("powers", [[], ["USER_PICKER"]])
+def test_unchecked_changes_need_the_opt_in_and_never_touch_a_secured_ticket(canned, powers):
+    arrange(canned, *powers)
+    canned.jira().authorise(CREATE)
+    with pytest.raises(Refused, match="allow_unchecked_changes"):
+        canned.jira().authorise(comment(1))
+    canned.jira(projects=OPT_IN).authorise(comment(1))
+    with pytest.raises(Refused):
+        canned.jira(projects=OPT_IN).authorise(comment(3))
+
+
+def test_files_on_ones_own_new_ticket_need_no_opt_in(canned):
+    arrange(canned)
+    canned.answers["PAY-1/properties"] = {"value": {"marker": "m", "requester": "UDANA"}}
+    canned.jira().authorise(Attach(ticket="PAY-1", name="a", content="a"))
+    with pytest.raises(Refused):
+        canned.jira().authorise(Attach(ticket="PAY-2", name="a", content="a"))
+
+
+def test_a_requester_without_an_account_is_told_about_the_mapping(canned):
+    arrange(canned, "ADMINISTER", users=[DANA | {"emailAddress": "dana@example.com.au"}])
+    with pytest.raises(Refused, match=r"\[users\]"):
+        canned.jira().authorise(CREATE)
+    canned.jira(users={"DANA@example.com": "dana"}).authorise(CREATE)
+
+
+def test_data_center_takes_no_near_name_and_no_word_on_secured_tickets(canned):
+    canned.data_center()
+    arrange(canned, "USER_PICKER", users=[{"name": "danamarie"}])
+    with pytest.raises(Refused):
+        canned.jira(users={"UDANA": "dana"}).ticket("PAY-1")
+    jira = canned.jira(users={"UDANA": "danamarie"})
+    assert jira.ticket("PAY-1").key == "PAY-1"
+    with pytest.raises(Refused):
+        jira.ticket("PAY-3")
+
+
+@pytest.mark.parametrize("power", CHECKING)
+def test_a_click_after_a_draft_costs_one_call(canned, power):
+    arrange(canned, power)
+    jira = canned.jira()
+    jira.warm("PAY")
+    canned.calls.clear()
+    jira.authorise(CREATE)
+    assert jira.send(CREATE, "m") == "PAY-5"
+    assert len(canned.calls) == 1
+
+
+def test_other_projects_and_odd_keys_never_reach_jira(canned):
+    jira = canned.jira()
+    with pytest.raises(Refused, match=r'allowed_projects = \["PAY", "HR"\]'):
+        jira.send(CREATE.but(project="HR"), "m")
+    with pytest.raises(Refused):
+        jira.ticket("PAY-1/../HR-1")
+    assert not canned.calls
