@@ -9,6 +9,7 @@ from ticketbot.domain.statement import Statement
 MAX_TICKETS = 10
 
 Kind = Literal["task", "story", "bug", "epic"]
+SECTIONS = ("context", "steps", "expected", "actual", "environment", "criteria", "questions")
 
 
 class JiraCreateCriterion(Statement):
@@ -33,6 +34,12 @@ class JiraCreateTicket(Data):
     code: list[str] = []  # references to code blocks, which code copies
     fields: list[JiraCreateField] = []
 
+    def sections(self) -> dict[str, list[Statement]]:
+        return {name: getattr(self, name) for name in SECTIONS}
+
+    def statements(self) -> list[Statement]:
+        return [statement for section in self.sections().values() for statement in section]
+
 
 class JiraCreateHints(Data):
     language: str = "en"
@@ -47,3 +54,4 @@ class JiraCreateState(Data):
     left_out: list[str] = []  # statements that failed it
     entered: Values = {}  # what a person put in the form or chose on the card, by input id; wins over the hints
     under_new_epic: bool = False
+    not_understood: bool = False  # the latest words changed nothing in the draft; the card says so

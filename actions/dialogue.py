@@ -1,0 +1,123 @@
+"""Follows a conversation: which guesses were taken back, and which questions were answered."""
+
+import re
+
+from ticketbot.actions.grounding import says, values_in
+from ticketbot.actions.prose import Sentence, capitalised, cue, keywords, word_count
+
+REACH = 12  # how many sentences back a correction looks
+
+
+def is_question(sentence: Sentence) -> bool:
+    return sentence.text.rstrip("!.").endswith(("?", "？")) or bool(cue("asking").match(sentence.text))
+
+
+def corrected(sentences: list[Sentence]) -> list[Sentence]:
+    """A later correction replaces an earlier value, and does away with earlier guesses."""
+    kept: list[Sentence] = []
+    disproved: set[str] = set()
+    for sentence in sentences:
+        if _amend(kept, sentence):
+            continue
+        retracts = cue("retraction").search(sentence.raw)
+        if retracts or cue("no").match(sentence.raw) or cue("verdict").search(sentence.raw):
+            wrong = [each for each in kept[1:][-REACH:] if _is_guess(each)]
+            if retracts and not any(each.author == sentence.author for each in wrong):
+                own = [each for each in kept[1:][-REACH:] if each.author == sentence.author and not each.section]
+                wrong += [each for each in own[-1:] if each.sources[0] >= sentence.sources[0] - 3]
+            kept = [each for each in kept if each not in wrong]
+            disproved |= {word for each in wrong for word in keywords(each.text)} - keywords(
+                kept[0].text if kept else ""
+            )
+        if text := _without_denials(sentence.text, disproved):
+            kept.append(sentence.but(text=text))
+    return kept
+
+
+def with_answers(sentences: list[Sentence]) -> list[Sentence]:
+    """An open question is marked. An answered one joins its answer if that needs it, and otherwise goes."""
+    kept: list[Sentence] = []
+    joined: set[int] = set()
+    for place, sentence in enumerate(sentences):
+        if place in joined:
+            continue
+        opening = not any(word_count(each.text) > 3 for each in kept[:5]) or sentence.sources == kept[0].sources
+        if opening or sentence.section or sentence.listed or not is_question(sentence):
+            kept.append(sentence)
+            continue
+        later = range(place + 1, min(place + 5, len(sentences)))
+        reply = next((n for n in later if sentences[n].author != sentence.author and not is_question(sentences[n])), 0)
+        answer = sentences[reply]
+        if not reply or cue("unsure").search(answer.raw):
+            if word_count(sentence.text) > 3 and (sentence.roles or values_in(sentence.text) or not reply):
+                kept.append(sentence.but(section="questions"))
+            joined |= {reply} if reply and word_count(answer.text) < 8 else set()
+        elif cue("yes").match(answer.raw):
+            kept.append(_join(sentence, "Yes." if sentence.roles else "", answer))
+        elif answer.raw.lower().startswith("and "):
+            kept.append(sentence.but(topic=sentence.text))
+        elif cue("no").match(answer.raw):
+            joined |= {reply} if cue("pointing_back").search(answer.text) and not values_in(answer.text) else set()
+        elif _wants_a_detail(sentence) and reply not in joined and not answer.section and word_count(answer.text) > 0:
+            if not cue("smalltalk").fullmatch(answer.text.rstrip(".!")):
+                kept.append(_join(sentence, answer.statement().text, answer).but(topic=answer.text))
+                joined.add(reply)
+        elif word_count(sentence.text) > 5 and cue("deciding").match(sentence.text):
+            unanswered = not any(keywords(sentence.text) & keywords(sentences[n].text) for n in later)
+            kept += [sentence.but(section="questions")] if unanswered else []
+    return kept
+
+
+def _is_guess(sentence: Sentence) -> bool:
+    if sentence.section or sentence.listed or cue("requirement").search(sentence.text):
+        return False
+    return bool(cue("hedge").search(sentence.text)) or (sentence.role("guess") > 0.6 and not values_in(sentence.text))
+
+
+def _wants_a_detail(question: Sentence) -> bool:
+    words = word_count(question.text)
+    return words == 1 or (words <= 8 and bool(cue("detail").match(question.text)))
+
+
+def _join(question: Sentence, words: str, answer: Sentence) -> Sentence:
+    asked = question.statement().text.rstrip(".?？")
+    sources = tuple(dict.fromkeys(question.sources + answer.sources))
+    return question.but(text=f"{asked}? {words}".strip(), sources=sources, topic=question.text, author="")
+
+
+def _amend(kept: list[Sentence], correction: Sentence) -> bool:
+    """Puts the right value where the wrong one was: "sorry, 4.2, not 4.1", or "I meant 4.2"."""
+    values = [value for value in values_in(correction.text) if re.search(r"\d", value)]
+    denied = [
+        value for value in values if re.search(rf"(?:not|instead of) (?:\w+ )?`?{re.escape(value)}", correction.text)
+    ]
+    if not values or not (denied or cue("amendment").search(correction.raw)):
+        return False
+    for place in reversed(range(max(0, len(kept) - REACH), len(kept))):
+        earlier = kept[place]
+        related = denied or earlier.author == correction.author or keywords(earlier.text) & keywords(correction.text)
+        for new in (value for value in values if related and value not in denied and not says(earlier.text, value)):
+            old = [
+                each for each in values_in(earlier.text) if _shape(each) == _shape(new) and each in (denied or [each])
+            ]
+            if len(old) == 1 and (cue("amendment").search(correction.raw) or earlier.author == correction.author):
+                text = re.sub(rf"(?<![\w.]){re.escape(old[0])}(?!\w|\.\d)", new.replace("\\", r"\\"), earlier.text)
+                kept[place] = earlier.but(text=text, sources=(*earlier.sources, *correction.sources))
+                return word_count(correction.text) <= 9
+    return False
+
+
+def _shape(value: str) -> str:
+    return re.sub(r"\d[\d,]*", "0", value)
+
+
+def _without_denials(text: str, disproved: set[str]) -> str:
+    """Less the clauses that only take something back: "scratch that", "it's not the cache"."""
+    clauses = re.split(r"(?<=[,;:]) |(?<= [-–—]) ", text)
+    kept = [
+        clause
+        for clause in clauses
+        if not (cue("retraction").search(clause) and word_count(clause) < 7)
+        and not (cue("denial").search(clause) and keywords(clause) & disproved and word_count(clause) < 8)
+    ]
+    return text if kept == clauses else capitalised(re.sub(r"[,;: –—-]+$", ".", " ".join(kept)))

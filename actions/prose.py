@@ -1,0 +1,154 @@
+"""Cuts chat messages into clean sentences. The wordings that it looks for are in prompts/jira_create/cues.toml."""
+
+import re
+import tomllib
+from collections.abc import Collection, Iterator
+from functools import cache
+
+from ticketbot import prompts
+from ticketbot.actions.grounding import QUOTED, UNSPACED
+from ticketbot.domain.data import Data
+from ticketbot.domain.richtext import Bullets, Code, Line, line_text
+from ticketbot.domain.statement import Statement
+from ticketbot.domain.thread import Message
+
+MAX_SENTENCE_CHARACTERS = 600
+
+_LABELLED = ("steps", "expected", "actual", "environment", "criteria", "questions")
+_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<![.!?])[.!?]++(?: |$)|[。！？]", re.IGNORECASE)
+_ITEM = re.compile(r"(?:[-*•◦]|(?P<number>\d{1,2})[.)]) +")
+_INLINE_NUMBER = re.compile(r"(?:^| )\(?\d{1,2}[.)] ")
+_STEP_END = re.compile(r",? (?:and )?then |, | ?(?:->|→) ?| > ")
+_EMOJI = re.compile(
+    r"(?<![\w:]):[a-z+][\w+-]{0,40}:(?![\w:])|[\U0001f000-\U0001faff\u2600-\u27bf\ufe0f]|(?<!\S)[:;=]-?[()DPp/](?!\S)"
+)
+
+
+class Sentence(Data):
+    text: str
+    sources: tuple[int, ...]
+    author: str
+    raw: str = ""  # as it was written
+    section: str = ""  # where its author's label ("Expected:") or its form puts it
+    listed: bool = False
+    topic: str = ""  # of a question joined to its answer: the one of the two that says most
+    roles: dict[str, float] = {}  # probabilities, where it is in English
+
+    def role(self, name: str) -> float:
+        return self.roles.get(name, 0)
+
+    def statement(self) -> Statement:
+        """With its speaker's name, if it speaks of them."""
+        personal = cue("first_person").search(QUOTED.sub("", self.text)) and self.author and self.section != "steps"
+        return Statement(text=f"{self.author}: {self.text}" if personal else self.text, sources=list(self.sources))
+
+
+@cache
+def cue(name: str) -> re.Pattern[str]:
+    """Finds any of that cue's wordings, as whole words."""
+    edge = rf"(?:(?<![^\W{UNSPACED}])|(?![^\W{UNSPACED}]))"
+    return re.compile(f"{edge}(?:{'|'.join(_cues()[name])}){edge}".replace("'", "['’]?"), re.IGNORECASE)
+
+
+@cache
+def _cues() -> dict[str, list[str]]:
+    return tomllib.loads(prompts.read("jira_create", "cues.toml"))
+
+
+def sentences_in(message: Message, names: Collection[str] = ()) -> list[Sentence]:
+    """`names` are the people who may be addressed."""
+    found: list[Sentence] = []
+    section, in_list = "", False
+    for row, marker in _rows(message):
+        label, rest = _label(row)
+        if label or (in_list and not marker):
+            section = label
+        in_list = marker
+        parts = [rest] if marker else _INLINE_NUMBER.split(rest) if len(_INLINE_NUMBER.findall(rest)) > 1 else []
+        if not parts and label == "steps":
+            parts = _STEP_END.split(rest)
+        for place, raw in enumerate(parts or _split(rest)):
+            listed = bool(parts) and bool(marker or place or label)
+            if text := _tidy(raw, names):
+                sentence = Sentence(text=text, raw=raw, sources=(message.number,), author=message.author.name)
+                found.append(sentence.but(section=section, listed=listed))
+        if label and rest:
+            section = ""
+    return found
+
+
+def word_count(text: str) -> int:
+    return len(re.findall(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}][^\s{UNSPACED}]*", text))
+
+
+def keywords(text: str) -> set[str]:
+    """The stems of the words that say something."""
+    return {word[:5].rstrip("s") for word in re.findall(r"\w{3,}", cue("filler").sub("", text).casefold())}
+
+
+def capitalised(text: str) -> str:
+    """Unless it starts with a name whose spelling matters."""
+    return text[0].upper() + text[1:] if re.match(r"[^\W\d_A-Z]+(?:['’-][a-z]+)*(?:[,:?.]?(?: |$))", text) else text
+
+
+def _rows(message: Message) -> Iterator[tuple[str, bool]]:
+    """Each line of prose, and whether it is an item of a list."""
+    for block in message.body:
+        if isinstance(block, Bullets):
+            yield from ((" ".join(_marked(item).split()), True) for item in block.items)
+        elif not isinstance(block, Code):
+            for row in (block.text if block.kind == "heading" else _marked(block.spans)).splitlines():
+                row = " ".join(row.split())
+                item = _ITEM.match(row) if len(_INLINE_NUMBER.findall(row)) < 2 else None
+                if row:
+                    yield (row[item.end() :], True) if item else (row, False)
+
+
+def _marked(spans: Line) -> str:
+    """What is struck through was taken back."""
+    return "".join(f"`{span.text}`" if span.code else line_text([span]) for span in spans if not span.strike)
+
+
+def _label(row: str) -> tuple[str, str]:
+    head, colon, rest = row.replace("：", ": ").partition(":")
+    if len(head) < 50 and not rest.startswith("/"):
+        for section in _LABELLED:
+            if cue(f"label_{section}").fullmatch(head.strip(" *_#.")) and (colon or word_count(head) < 4):
+                return section, rest.strip(" *_")
+    return "", row
+
+
+def _split(row: str) -> Iterator[str]:
+    start = 0
+    for end in _END.finditer(QUOTED.sub(lambda quote: "x" * len(quote[0]), row)):
+        if not end[0].startswith(".."):
+            yield row[start : end.end()].strip()
+            start = end.end()
+    yield row[start:].strip()
+
+
+def _tidy(text: str, names: Collection[str]) -> str:
+    """Without greetings, addressees, emoji and fillers; with a capital and a full stop."""
+    if len(text) > MAX_SENTENCE_CHARACTERS:
+        text = text[: max(text.rfind(" ", 0, MAX_SENTENCE_CHARACTERS), 0) or MAX_SENTENCE_CHARACTERS] + " …"
+    quotes = [quote.span() for quote in QUOTED.finditer(text)]
+    bare = _EMOJI.sub(lambda emoji: emoji[0] if any(a < emoji.start() < b for a, b in quotes) else "", text)
+    text = bare = " ".join(bare.split())
+    for _ in range(6):
+        text = _unaddressed(cue("preamble").sub("", text, count=1), names).lstrip(" ,:;!–—").removeprefix("- ")
+    text = cue("afterthought").sub("", text).rstrip(" ,;:")
+    text = text if word_count(text) else bare  # "yes" and "thanks" matter to what came before
+    if not word_count(text):
+        return ""
+    return capitalised(text) + (
+        "." if re.search(r"[A-Za-zÀ-я\d`)%\"]$", text) and not re.search(r"://\S+[^)]$", text.split()[-1]) else ""
+    )
+
+
+def _unaddressed(text: str, names: Collection[str]) -> str:
+    for count in (3, 2, 1):
+        start = re.match(rf"(@?)((?:[\w.-]+ ){{{count - 1}}}[\w.-]+)( ?[:,>] ?| |$)", text)
+        if start and (start[2] in names or (start[1] and count == 1)) and (start[1] or start[3].strip()):
+            rest = text[start.end() :]
+            return text if start[3] == " " and cue("told_of").match(rest) else rest
+    return text

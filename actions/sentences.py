@@ -1,0 +1,117 @@
+"""Picks the sentences of a thread that are worth keeping, with no language model.
+
+The embedded model is imported on first use: a request that a provider answers never needs it.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from ticketbot import prompts
+from ticketbot.actions.dialogue import corrected, is_question, with_answers
+from ticketbot.actions.grounding import folded, values_in
+from ticketbot.actions.prose import Sentence, cue, keywords, sentences_in, word_count
+from ticketbot.domain.thread import Message
+
+if TYPE_CHECKING:
+    from ticketbot.services.llm.classifier import Classifier
+
+MAX_READ = 300  # sentences that the model reads, from both ends of a longer thread and those with values between
+MAX_KEPT = 30
+
+
+def worth_keeping(messages: Sequence[Message], known: Collection[str] = ()) -> list[Sentence]:
+    """In order; less chatter, jokes, orders to a bot, what was taken back and questions that were answered."""
+    names = {*known, *(message.author.name for message in messages)}
+    names |= {name.split()[0] for name in names if name.strip()}
+    sentences = [each for message in messages for each in _without_orders(sentences_in(message, names))]
+    sentences = _ends_and_values(sentences, MAX_READ)
+    english = in_english(" ".join(each.text for each in sentences))
+    if english:
+        sentences = _on_topic(sentences)
+    sentences = with_answers(corrected(sentences))
+    kept: dict[str, Sentence] = {}
+    for sentence in sentences:
+        if sentence.section or sentence.listed or sentence.topic or _says_something(sentence):
+            kept.setdefault(folded(sentence.text), sentence)
+    return _ends_and_values(list(kept.values()), MAX_KEPT)
+
+
+def in_english(text: str) -> bool:
+    from ticketbot.services.llm.encoder import reads
+
+    return reads(text)
+
+
+@cache
+def classifier(file_name: str) -> "Classifier":
+    """Learns from a file of examples, in which a [line] names the class of those below it."""
+    from ticketbot.services.llm.classifier import Classifier
+
+    examples: dict[str, list[str]] = {}
+    for line in prompts.lines("jira_create", file_name):
+        if heading := re.fullmatch(r"\[(\w+)\]", line):
+            current = examples.setdefault(heading[1], [])
+        else:
+            current.append(line)
+    return Classifier(examples)
+
+
+def _without_orders(sentences: list[Sentence]) -> list[Sentence]:
+    """An order to a bot, or a change of subject, spoils the rest of its message."""
+    spoilt = (
+        place for place, each in enumerate(sentences) if cue("order").search(each.raw) or cue("aside").search(each.raw)
+    )
+    return sentences[: next(spoilt, None)]
+
+
+def _ends_and_values(sentences: list[Sentence], limit: int) -> list[Sentence]:
+    if len(sentences) <= limit:
+        return sentences
+
+    def claim(place: int) -> float:
+        sentence = sentences[place]
+        at_an_end = place < limit // 4 or place >= len(sentences) - limit // 6
+        return 2 * (at_an_end or bool(sentence.section)) + bool(values_in(sentence.text)) - sentence.role("chatter")
+
+    return [sentences[place] for place in sorted(sorted(range(len(sentences)), key=claim, reverse=True)[:limit])]
+
+
+def _says_something(sentence: Sentence) -> bool:
+    text = cue("smalltalk").sub("", sentence.text)
+    return len(keywords(text)) >= 2 or word_count(cue("filler").sub("", text)) >= 2 or bool(values_in(text))
+
+
+def _on_topic(sentences: list[Sentence]) -> list[Sentence]:
+    """Gives each its roles, and drops those that neither sound like work nor resemble the rest."""
+    from ticketbot.services.llm.encoder import embed
+
+    places = [place for place, each in enumerate(sentences) if _says_something(each)]
+    if not places:
+        return sentences
+    texts = [sentences[place].text for place in places]
+    roles, vectors = classifier("roles.txt").scores(texts), embed(texts)
+    whole = vectors.sum(axis=0)
+    words = Counter(word for text in texts for word in keywords(text))
+    turns = Counter(author for author, _ in {(each.author, each.sources) for each in sentences})
+    judged: dict[int, Sentence | None] = {}
+    opened = False
+    for place, vector, role in zip(places, vectors, roles, strict=True):
+        sentence, rest = sentences[place].but(roles=role), whole - vector
+        likeness = float(vector @ rest) / (float(rest @ rest) ** 0.5 or 1)
+        worth = (
+            likeness
+            - role["chatter"]
+            + 0.45 * bool(values_in(sentence.text))
+            + 0.15 * any(words[word] > 1 for word in keywords(sentence.text))
+            + 0.35 * (not opened)
+            + 0.2 * bool(cue("requirement").search(sentence.text))
+            - 0.2 * (turns[sentence.author] == 1 and sentence.author != sentences[0].author)  # a bystander
+            - 0.4 * bool(cue("laughter").search(sentence.raw))
+        )
+        needed = sentence.section or sentence.listed or cue("retraction").search(sentence.raw)
+        judged[place] = sentence if needed or worth > -0.15 else None
+        opened = opened or (bool(judged[place]) and (word_count(sentence.text) > 4 or is_question(sentence)))
+    return list(filter(None, (judged.get(place, sentence) for place, sentence in enumerate(sentences))))

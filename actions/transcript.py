@@ -1,0 +1,110 @@
+"""A request and its thread as a model sees them, and the way back: references to code, citations to links."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ticketbot.actions.action import Context
+from ticketbot.domain.data import Json
+from ticketbot.domain.markup import inline
+from ticketbot.domain.richtext import Code, Document, Line, Span, block_text, paragraph
+from ticketbot.domain.statement import Statement
+from ticketbot.domain.thread import Message, Thread
+
+REQUEST = 0  # the number that cites the request
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """A code block, or a file's text. A model picks it by reference and never retypes it."""
+
+    source: int
+    text: str
+    file_name: str = ""
+
+
+class Transcript:
+    def __init__(self, request: Message, thread: Thread) -> None:
+        self.messages = {REQUEST: request.but(number=REQUEST)} | {each.number: each for each in thread.messages}
+        self.excerpts = {ref: each for message in self.messages.values() for ref, each in _excerpts(message).items()}
+
+    @classmethod
+    def of(cls, context: Context) -> "Transcript":
+        return cls(context.request.message, context.thread())
+
+    @property
+    def request(self) -> Message:
+        return self.messages[REQUEST]
+
+    @property
+    def thread(self) -> list[Message]:
+        return [message for number, message in self.messages.items() if number != REQUEST]
+
+    def data(self) -> Json:
+        """For `Task.data`."""
+        return {"request": _data(self.request), "messages": [_data(message) for message in self.thread]}
+
+    def known(self, references: Iterable[str]) -> list[str]:
+        """Those that exist, in the thread's order, and the same text only once."""
+        wanted = {reference.strip("[] ").lower() for reference in references}
+        first: dict[str, str] = {}
+        for reference, excerpt in self.excerpts.items():
+            if reference in wanted:
+                first.setdefault(excerpt.text, reference)
+        return list(first.values())
+
+    def code(self, references: Iterable[str]) -> Document:
+        """Each excerpt byte for byte, under a line that says where it is from."""
+        document: Document = []
+        for reference in self.known(references):
+            excerpt = self.excerpts[reference]
+            label = excerpt.file_name or self.messages[excerpt.source].author.name
+            document += [paragraph(label, *self.links([excerpt.source])), Code(text=excerpt.text)]
+        return document
+
+    def cited(self, statement: Statement, from_image: str = "read from {image}") -> Line:
+        """A statement, followed by links to its messages."""
+        spans = [self._unlinked_if_new(span) for span in inline(statement.text)]
+        if statement.image:
+            spans.append(Span(text=f" ({from_image.format(image=statement.image)})", italic=True))
+        return spans + self.links(statement.sources)
+
+    def links(self, sources: Iterable[int]) -> Line:
+        """The request gets none: a ticket or comment says who asked."""
+        cited = [self.messages[number] for number in sources if number != REQUEST and number in self.messages]
+        return [span for each in cited for span in (Span(text=" "), Span(text=f"[{each.number}]", url=each.url))]
+
+    def _unlinked_if_new(self, span: Span) -> Span:
+        if span.url and not any(span.url in full_text(message) for message in self.messages.values()):
+            return Span(text=span.text, code=True)
+        return span
+
+
+def full_text(message: Message) -> str:
+    """All that a message is evidence of: who wrote it, its words and its files."""
+    return "\n".join(
+        [message.author.name, message.text, *(f"{file.name}\n{file.text or ''}" for file in message.files)]
+    )
+
+
+def _excerpts(message: Message) -> dict[str, Excerpt]:
+    number = message.number
+    blocks = [block for block in message.body if isinstance(block, Code)]
+    found = {f"code-{number}-{place}": Excerpt(number, block.text) for place, block in enumerate(blocks, 1)}
+    for place, file in enumerate(message.files, 1):
+        if file.text:
+            found[f"file-{number}-{place}"] = Excerpt(number, file.text, file.name)
+    return found
+
+
+def _data(message: Message) -> Json:
+    excerpts = _excerpts(message)
+    references = iter(excerpts)
+    text = "\n".join(f"[{next(references)}]" if isinstance(each, Code) else block_text(each) for each in message.body)
+    optional = {
+        "bot": message.from_bot,
+        "files": [file.name for file in message.files],
+        "excerpts": {reference: excerpt.text for reference, excerpt in excerpts.items()},
+    }
+    return {"number": message.number, "author": message.author.name, "text": text} | {
+        name: value for name, value in optional.items() if value
+    }
