@@ -7,11 +7,15 @@ from collections.abc import Sequence
 from ticketbot import prompts
 from ticketbot.actions.keywords import GENERAL, LANGUAGE, UNSURE
 from ticketbot.intents.intent import REVISE, Intent
+from ticketbot.intents.spelling import Speller
 from ticketbot.services.llm.classifier import TICKET_KEY, Classifier
+from ticketbot.services.llm.encoder import knows, reads
 
-LIKELY = 0.45  # below this it says that it is unsure
-LIKELY_WRITE = 0.55
+LIKELY = 0.4  # below this it says that it is unsure
+LIKELY_WRITE = 0.5
 CONFIDENT = 0.8
+SURE = 0.95
+FOREIGN = 0.1  # enough, where most words are strange
 
 # Examples in prompts/routing/ of what isn't one action's own.
 KINDS = ("how_to", "corrections", "answers", "problems", "other_languages")
@@ -24,6 +28,7 @@ class EmbeddedRouter:
         self._names, self._writers = names, writers
         examples = {name: prompts.lines(name, "examples.txt") for name in names}
         self._requests = Classifier(examples | {kind: prompts.lines("routing", f"{kind}.txt") for kind in KINDS})
+        self._speller = Speller(text for texts in examples.values() for text in texts)
         self._topics = Classifier({name: examples[name] for name in names if name not in GENERAL})
 
     def route(self, text: str, draft_open: bool, has_ticket: bool) -> Intent:
@@ -48,12 +53,28 @@ class EmbeddedRouter:
         self._topic("")
 
     def _scores(self, text: str) -> dict[str, float]:
+        """By the request's opening, if that is a clear command and the rest could mislead; else by all of it."""
         command = _CONTENT.split(text, maxsplit=1)[0]
-        if command and command != text:
-            [scores] = self._requests.scores([command])
-            if any(scores.get(name, 0) >= CONFIDENT for name in self._names if name not in GENERAL):
-                return scores
-        return self._requests.scores([text])[0]
+        if command != text and self._is_command(opening := self._read(command)):
+            return opening
+        whole = self._read(text)
+        if whole["other_languages"] >= LIKELY:
+            for length in range(2, 6):
+                words = text.split()[:length]
+                if all(map(knows, words)) and self._is_command(opening := self._read(" ".join(words)), SURE):
+                    return opening
+        return whole
+
+    def _read(self, text: str) -> dict[str, float]:
+        corrected = self._speller.corrected(text)
+        [scores] = self._requests.scores([corrected])
+        # Half understood is worse than unread: "ticket" and "bug" are words of many languages.
+        if not reads(corrected) and scores["other_languages"] > FOREIGN:
+            return dict.fromkeys(scores, 0.0) | {"other_languages": 1.0}
+        return scores
+
+    def _is_command(self, scores: dict[str, float], chance: float = CONFIDENT) -> bool:
+        return any(scores.get(name, 0) >= chance for name in self._names if name not in GENERAL)
 
     def _best(self, scores: dict[str, float], draft_open: bool, has_ticket: bool, has_key: bool) -> tuple[str, float]:
         """The likeliest action, once the facts have said what each kind of request means here."""
@@ -63,7 +84,8 @@ class EmbeddedRouter:
             if not has_key:
                 meanings |= {"jira_update": REVISE} | ({} if has_ticket else {"jira_comment": REVISE})
         else:
-            corrected = "jira_update" if has_ticket or has_key else UNSURE
+            # With nothing to correct, "assign it to Kim" is still an update, but "shorter please" is not.
+            corrected = "jira_update" if has_ticket or has_key or scores.get("jira_update", 0) > 0.15 else UNSURE
             meanings |= {"corrections": corrected, "answers": UNSURE, "problems": "jira_create"}
         chances: dict[str, float] = defaultdict(float)
         for kind, score in scores.items():

@@ -13,7 +13,7 @@ REVISE = "revise"
 class Intent(Data):
     # Not a Literal: a server that ignores the schema may say "jira_create", which needs no repair.
     primary: str = Field(json_schema_extra={"enum": ["hello", "help", "jira", "unknown"]})
-    secondary: list[str] = []
+    secondary: list[str] = Field(default_factory=list)
 
     @classmethod
     def of(cls, action: str, *keywords: str) -> Self:

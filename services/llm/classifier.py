@@ -1,24 +1,21 @@
 """Sorts texts into classes, learning from a few examples of each at first use."""
 
-import hashlib
 import json
+import math
 import re
-import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
-from zipfile import BadZipFile
 
 import numpy as np
-from platformdirs import user_cache_path
 
-from ticketbot.services.llm.encoder import MODEL, Vectors, embed
+from ticketbot.services.llm.arrays import Arrays, kept
+from ticketbot.services.llm.encoder import DIMENSIONS, MODEL, Vectors, token_vectors
 
-OPENING_WORDS = 5
 STEPS = 300
 SHRINKAGE = 0.02
 
@@ -26,43 +23,32 @@ TICKET_KEY = re.compile(r"\b[a-z][a-z0-9_]{1,9}-\d+\b", re.IGNORECASE)
 _TOKEN = re.compile(r"\w+|[?:]")
 
 
-class Weights(NamedTuple):
-    """A column for each class."""
-
-    of_meaning: Vectors  # a row for each dimension of `_meanings`
-    of_phrases: dict[str, Vectors]
+class _Learnt(NamedTuple):
+    meanings: Vectors  # of the examples
+    shares: Vectors  # how much likeness to each example counts for each class
+    wording: dict[str, Vectors]  # how much each piece of wording does
 
 
 class Classifier:
-    """Logistic regression over what a text means and how it is worded. What it learns is kept on disk."""
+    """Kernel logistic regression over what a text means and how it is worded. What it learns is kept on disk."""
 
     def __init__(self, examples: Mapping[str, Sequence[str]]) -> None:
         self._examples = {name: list(texts) for name, texts in examples.items() if texts}
-        self._weights: Weights | None = None
+        self._learnt: _Learnt | None = None
         self._lock = threading.Lock()
 
     def scores(self, texts: Sequence[str]) -> list[dict[str, float]]:
         """Each class's probability, for each text."""
-        weights = self._learnt()
-        texts = [_plain(text) for text in texts]
-        logits = _meanings(texts) @ weights.of_meaning
-        for row, text in zip(logits, texts, strict=True):
-            row += sum(value * weights.of_phrases.get(phrase, 0) for phrase, value in _phrases(text).items())
-        return [dict(zip(self._examples, row, strict=True)) for row in _softmax(logits).tolist()]
-
-    def _learnt(self) -> Weights:
         with self._lock:
-            if self._weights is None:
-                # This file is part of the key, so that a change to the method is never served old weights.
-                key = hashlib.sha256(json.dumps([MODEL, self._examples]).encode() + Path(__file__).read_bytes())
-                path = user_cache_path("ticketbot") / f"classifier-{key.hexdigest()[:24]}.npz"
-                try:
-                    self._weights = _load(path)
-                except (OSError, ValueError, KeyError, EOFError, BadZipFile):
-                    self._weights = _learn(list(self._examples.values()))
-                    with suppress(OSError):
-                        _save(path, self._weights)
-            return self._weights
+            learnt = self._learnt = self._learnt or _recall(list(self._examples.values()))
+        return [dict(zip(self._examples, _chances(learnt, text), strict=True)) for text in texts]
+
+
+def _chances(learnt: _Learnt, text: str) -> list[float]:
+    logits = _likeness(_meanings([text]), learnt.meanings) @ learnt.shares
+    if known := {piece: value for piece, value in _wording(text).items() if piece in learnt.wording}:
+        logits += np.array(list(known.values())) @ np.array([learnt.wording[piece] for piece in known])
+    return [float(chance) for chance in _softmax(logits)[0]]
 
 
 def _plain(text: str) -> str:
@@ -70,43 +56,76 @@ def _plain(text: str) -> str:
 
 
 def _meanings(texts: Sequence[str]) -> Vectors:
-    openings = [" ".join(text.split()[:OPENING_WORDS]) for text in texts]
-    return np.hstack([embed(texts), embed(openings), np.ones((len(texts), 1), np.float32)])
-
-
-def _phrases(text: str) -> dict[str, float]:
-    words = ["^", *_TOKEN.findall(text), "$"]
-    phrases: dict[str, float] = {}
-    for place, (before, word) in enumerate(pairwise(words)):
-        for phrase in (word, f"{before} {word}"):
-            phrases.setdefault(phrase, 0.4 * 0.9**place)
-    return phrases
-
-
-def _learn(classes: list[list[str]]) -> Weights:
-    """Works on the examples' likeness to each other, which is far smaller than a table of all their phrases."""
-    texts = [_plain(text) for examples in classes for text in examples]
-    sizes = np.array([len(examples) for examples in classes])
-    labels = np.repeat(np.arange(len(classes)), sizes)
-    meanings = _meanings(texts)
-    likeness = meanings @ meanings.T
-    uses: dict[str, dict[int, float]] = defaultdict(dict)
+    """For each text, what it means as a whole and what its first word means there: "report a bug", "report on May"."""
+    meanings = np.empty((len(texts), 2, DIMENSIONS), np.float32)
     for row, text in enumerate(texts):
-        for phrase, value in _phrases(text).items():
-            uses[phrase][row] = value
-    columns = {phrase: (list(use), np.array(list(use.values()), np.float32)) for phrase, use in uses.items()}
-    for rows, values in columns.values():
+        tokens = token_vectors(_plain(text))
+        meanings[row] = tokens.mean(axis=0), tokens[1]
+    meanings /= np.linalg.norm(meanings, axis=2, keepdims=True)
+    return meanings
+
+
+def _likeness(these: Vectors, those: Vectors) -> Vectors:
+    whole, first = these[:, 0] @ those[:, 0].T, these[:, 1] @ those[:, 1].T
+    likeness: Vectors = 1 + whole + 2 * whole**2 + first  # squared, so that a close example counts most
+    return likeness
+
+
+def _wording(text: str) -> dict[str, float]:
+    """Words, pairs of words and runs of three letters. Early ones count most: a request opens with what it wants."""
+    phrases: dict[str, float] = {}
+    letters: dict[str, float] = {}
+    for place, (before, word) in enumerate(pairwise(["^", *_TOKEN.findall(_plain(text))[:100], "$"])):
+        for phrase in (word, f"{before} {word}"):
+            phrases.setdefault(phrase, 0.93**place)
+        for start in range(len(word)):
+            letters.setdefault("#" + f"<{word}>"[start : start + 3], 0.95**place)
+    return _scaled(phrases, 1.4) | _scaled(letters, 1)
+
+
+def _scaled(values: dict[str, float], length: float) -> dict[str, float]:
+    factor = length / math.hypot(*values.values())
+    return {piece: value * factor for piece, value in values.items()}
+
+
+def _recall(classes: list[list[str]]) -> _Learnt:
+    def meanings_of(texts: list[str]) -> Vectors:  # by class, so that a new class costs only its own examples
+        found: Vectors = kept([_method(), "meanings", texts], lambda: {"meanings": _meanings(texts)})["meanings"]
+        return found
+
+    meanings = np.concatenate([meanings_of(texts) for texts in classes])
+    saved = kept([_method(), "weights", classes], lambda: _learn(classes, meanings))
+    wording = dict(zip(json.loads(saved["pieces"].item()), saved["weights"], strict=True))
+    return _Learnt(meanings, saved["shares"], wording)
+
+
+@cache
+def _method() -> list[str]:
+    """Part of every key, so that changed code is never served old results."""
+    return [MODEL, Path(__file__).read_text(encoding="utf-8")]
+
+
+def _learn(classes: list[list[str]], meanings: Vectors) -> Arrays:
+    uses: dict[str, dict[int, float]] = defaultdict(dict)
+    for row, text in enumerate(text for texts in classes for text in texts):
+        for piece, value in _wording(text).items():
+            uses[piece][row] = value
+    columns = [(list(use), np.array(list(use.values()), np.float32)) for use in uses.values()]
+    likeness = _likeness(meanings, meanings)
+    for rows, values in columns:
         likeness[np.ix_(rows, rows)] += np.outer(values, values)
-    shares = _fit(likeness, labels, (sizes.mean() / sizes)[labels])
-    return Weights(meanings.T @ shares, {phrase: values @ shares[rows] for phrase, (rows, values) in columns.items()})
+    shares = _fit(likeness, [len(texts) for texts in classes])
+    weights = np.array([values @ shares[rows] for rows, values in columns])
+    return {"shares": shares, "pieces": np.array(json.dumps(list(uses)).encode()), "weights": weights}
 
 
-def _fit(likeness: Vectors, labels: np.ndarray, importance: np.ndarray) -> Vectors:
-    """Each example's share in each class's weights, by gradient descent with momentum."""
-    wanted = np.eye(labels.max() + 1, dtype=np.float32)[labels]
-    importance = importance.astype(np.float32)[:, None]
-    rate = 2 / float((likeness @ importance).mean())
-    shares = ahead = np.zeros_like(wanted)
+def _fit(likeness: Vectors, sizes: list[int]) -> Vectors:
+    """Gradient descent with momentum. A class with few examples counts as much as one with many."""
+    wanted = np.repeat(np.eye(len(sizes), dtype=np.float32), sizes, axis=0)
+    importance = np.repeat(np.mean(sizes) / np.array(sizes), sizes).astype(np.float32)[:, None]
+    rate = 2 / float((likeness @ importance).max())
+    shares: Vectors = np.zeros_like(wanted)
+    ahead = shares
     for step in range(STEPS):
         slope = importance * (_softmax(likeness @ ahead) - wanted) + SHRINKAGE * ahead
         before, shares = shares, ahead - rate * slope
@@ -118,16 +137,3 @@ def _softmax(logits: Vectors) -> Vectors:
     powers: Vectors = np.exp(logits - logits.max(axis=1, keepdims=True))
     powers /= powers.sum(axis=1, keepdims=True)
     return powers
-
-
-def _load(path: Path) -> Weights:
-    with path.open("rb") as file, np.load(file) as saved:
-        return Weights(saved["meaning"], dict(zip(json.loads(saved["phrases"].item()), saved["weights"], strict=True)))
-
-
-def _save(path: Path, weights: Weights) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    phrases, rows = json.dumps(list(weights.of_phrases)).encode(), np.array(list(weights.of_phrases.values()))
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        np.savez(written := Path(folder) / path.name, meaning=weights.of_meaning, phrases=phrases, weights=rows)
-        written.replace(path)

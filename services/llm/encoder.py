@@ -23,30 +23,40 @@ _CHARACTERS = 2000  # more than the 128 tokens that the model reads of a text
 Vectors = NDArray[np.float32]
 
 _loading = threading.Lock()
-_WORD = re.compile(r"(?<![\w./@#:=-])[^\W\d_]{2,}+(?![\w/@=(]|[.:-]\w)")  # not a part of a path, key or identifier
+WORD = re.compile(r"(?<![\w./@#:=-])[^\W\d_]{2,}+(?![\w/@=(]|[.:-]\w)")  # not a part of a path, key or identifier
 
 
 def embed(texts: Sequence[str]) -> Vectors:
     """A unit vector for each text."""
     vectors = np.empty((len(texts), DIMENSIONS), np.float32)
-    # One text at a time: a quantized model rounds by the batch, so a vector would depend on its neighbours.
     for row, text in enumerate(texts):
-        with _loading:
-            tokenizer, session = _tokenizer(), _session()
-        ids = np.array([tokenizer.encode(_clipped(text), padding=None).ids], np.int64)
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        vectors[row] = session.run(None, inputs)[0][0].mean(axis=0)
+        vectors[row] = token_vectors(text).mean(axis=0)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors
+
+
+def token_vectors(text: str) -> Vectors:
+    """What each token means where it stands. The first and last rows are the start and end marks.
+
+    There are no batches: a quantized model rounds by the batch, so a vector would depend on its neighbours.
+    """
+    with _loading:
+        tokenizer, session = _tokenizer(), _session()
+    ids = np.array([tokenizer.encode(_clipped(text), padding=None).ids], np.int64)
+    inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+    vectors: Vectors = session.run(None, inputs)[0][0]
     return vectors
 
 
 def reads(text: str) -> bool:
     """Whether the text is English enough: half of its letters are in words that the model knows whole."""
+    words = WORD.findall(_clipped(text))
+    return 2 * sum(len(word) for word in words if knows(word)) >= sum(map(len, words))
+
+
+def knows(word: str) -> bool:
     with _loading:
-        tokenizer = _tokenizer()
-    words = _WORD.findall(_clipped(text).lower())
-    known = sum(len(word) for word in words if word.isascii() and tokenizer.token_to_id(word) is not None)
-    return 2 * known >= sum(map(len, words))
+        return word.isascii() and _tokenizer().token_to_id(word.lower()) is not None
 
 
 def _clipped(text: str) -> str:
