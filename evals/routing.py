@@ -1,0 +1,168 @@
+"""How well, how steadily and how cheaply pass 1 routes."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mean, median
+from time import perf_counter
+from typing import Any, Literal
+
+from pydantic import field_validator
+
+from ticketbot import prompts
+from ticketbot.actions.action import Action
+from ticketbot.actions.registry import ACTIONS, checked
+from ticketbot.domain.data import Data, Json
+from ticketbot.domain.errors import BadInput, Problem
+from ticketbot.domain.request import without_dry_run
+from ticketbot.evals.cases import read_cases
+from ticketbot.intents.router import REVISE, Router
+from ticketbot.services.llm.embedded import EmbeddedModel
+from ticketbot.services.llm.failures import Unusable
+from ticketbot.services.llm.model import Meter, Model
+
+Variant = Literal["full", "bare", "single"]
+Actions = Mapping[str, Action[Any]]
+
+FAILED = "failed"  # the prediction where the model declined, or gave an unusable reply twice
+
+
+class RoutingCase(Data):
+    text: str
+    action: str
+    language: str = "en"
+    draft_open: bool = False
+    has_ticket: bool = False
+
+    @field_validator("action", "language")
+    @classmethod
+    def _in_lower_case(cls, value: str) -> str:
+        return value.strip().lower()
+
+    @field_validator("action")
+    @classmethod
+    def _is_an_action(cls, name: str) -> str:
+        if name not in (names := [*checked(ACTIONS), REVISE]):
+            raise ValueError(f"it must be one of {', '.join(names)}")
+        return name
+
+
+@dataclass(frozen=True)
+class _Call:
+    action: str
+    seconds: float
+    tokens_in: int
+    tokens_out: int
+
+
+def measure_routing(
+    path: Path,
+    model: Model,
+    *,
+    repeats: int = 1,
+    variant: Variant = "full",
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Json:
+    """Give it a model without a fallback. Accuracy is that of the first of each case's repeats."""
+    if repeats < 1:
+        raise BadInput("The number of repeats must be at least 1.")
+    if variant != "full" and isinstance(model, EmbeddedModel):
+        raise BadInput("The embedded model reads no instruction, so only the variant full applies to it.")
+    cases, actions = read_cases(path, RoutingCase), checked(ACTIONS)
+    router = Router(actions)
+    router.instruction = _instructions(actions)[variant]
+    router.warm()
+    runs: list[list[_Call]] = []
+    for case in cases:
+        runs.append([_route(router, model, case) for _ in range(repeats)])
+        progress(len(runs), len(cases))
+    calls, predictions = [call for run in runs for call in run], [run[0].action for run in runs]
+    return {
+        "model": model.name,
+        "variant": variant,
+        "cases": len(cases),
+        "repeats": repeats,
+        **_accuracy(cases, predictions, actions),
+        "agreement": _share([len({call.action for call in run}) == 1 for run in runs]) if repeats > 1 else None,
+        "mean_tokens_in": round(mean(call.tokens_in for call in calls), 1),
+        "mean_tokens_out": round(mean(call.tokens_out for call in calls), 1),
+        "median_ms": round(1000 * median(call.seconds for call in calls), 1),
+        **_guesses(router, cases),
+        "predictions": predictions,
+    }
+
+
+def prompt_sizes() -> Json:
+    """The instructions' sizes in tokens, estimated at four characters each."""
+    actions = checked(ACTIONS)
+    sizes = {variant: _tokens(text) for variant, text in _instructions(actions).items()}
+    two_passes = {name: sizes["full"] + _tokens(action.prompt("instruction.md")) for name, action in actions.items()}
+    two_passes["unknown"] = sizes["full"]
+    without = [Router({name: actions[name] for name in actions if name != left_out}) for left_out in actions]
+    return {
+        "pass_1": sizes["full"],
+        "single": sizes["single"],
+        "two_passes": two_passes,
+        "share_of_single": {name: round(size / sizes["single"], 3) for name, size in two_passes.items()},
+        "largest_growth_per_action": max(sizes["full"] - _tokens(router.instruction) for router in without),
+    }
+
+
+def _instructions(actions: Actions) -> dict[Variant, str]:
+    full = Router(actions).instruction
+    second_passes = [f"# {name}\n{action.prompt('instruction.md')}" for name, action in actions.items()]
+    return {
+        "full": full,
+        "bare": "\n".join([prompts.read("routing", "instruction.md"), *actions]),
+        "single": "\n\n".join([full, *second_passes, prompts.read("routing", "single.md")]),
+    }
+
+
+def _route(router: Router, model: Model, case: RoutingCase) -> _Call:
+    meter, started = Meter(model), perf_counter()
+    try:
+        text = without_dry_run(case.text)
+        intent = router.route(meter, text, draft_open=case.draft_open, has_ticket=case.has_ticket)
+    except Unusable as error:
+        return _Call(FAILED, perf_counter() - started, error.tokens_in, error.tokens_out)
+    if meter.source == "fallback":
+        raise Problem("The provider failed and the embedded model stood in, so the figures would be wrong. Try again.")
+    return _Call(router.action_for(intent), perf_counter() - started, meter.tokens_in, meter.tokens_out)
+
+
+def _accuracy(cases: Sequence[RoutingCase], predictions: Sequence[str], actions: Actions) -> Json:
+    pairs = list(zip(cases, predictions, strict=True))
+    writes = {REVISE, *(name for name, action in actions.items() if action.writes)}
+    foreign = [(case, got) for case, got in pairs if case.language != "en"]
+    return {
+        "accuracy": _share([got == case.action for case, got in pairs]),
+        "english_accuracy": _share([got == case.action for case, got in pairs if case.language == "en"]),
+        "wrong_write_rate": _share([got in writes for case, got in pairs if case.action not in writes]),
+        "out_of_scope_refused": _share([got == "unknown" for case, got in pairs if case.action == "unknown"]),
+        "other_language_wrong_action_rate": _share([got not in (case.action, "unknown") for case, got in foreign]),
+        "confusion": {
+            wanted: dict(Counter(got for case, got in pairs if case.action == wanted).most_common())
+            for wanted in sorted({case.action for case in cases})
+        },
+    }
+
+
+def _guesses(router: Router, cases: Sequence[RoutingCase]) -> Json:
+    """How often the embedded model dares a guess, and how often that guess is right."""
+    started = perf_counter()
+    guesses = [(case.action, router.guess(without_dry_run(case.text))) for case in cases]
+    return {
+        "guess_mean_ms": round(1000 * (perf_counter() - started) / len(cases), 1),
+        "guess_rate": _share([guess is not None for _, guess in guesses]),
+        "guess_hit_rate": _share([guess == wanted for wanted, guess in guesses if guess]),
+        "creates_guessed": _share([guess == wanted for wanted, guess in guesses if wanted == "jira_create"]),
+    }
+
+
+def _share(outcomes: Sequence[bool]) -> float | None:
+    return round(sum(outcomes) / len(outcomes), 4) if outcomes else None
+
+
+def _tokens(text: str) -> int:
+    return -(-len(text) // 4)
