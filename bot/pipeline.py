@@ -3,9 +3,8 @@
 import logging
 import time
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from typing import Any, Literal
 
 from ticketbot.actions.action import Action, Context
@@ -14,9 +13,9 @@ from ticketbot.bot.app import App, Visit
 from ticketbot.bot.reading import images_of, thread_for_model
 from ticketbot.domain.data import Data
 from ticketbot.domain.draft import LIFETIME, Draft
-from ticketbot.domain.errors import Problem, Refused
+from ticketbot.domain.errors import Refused
 from ticketbot.domain.outcome import Question, Refusal, Reply
-from ticketbot.intents.router import Intent
+from ticketbot.intents.router import REVISE, Intent
 from ticketbot.services import overlap
 from ticketbot.services.llm.model import Meter
 
@@ -75,7 +74,8 @@ class _Run:
 
     def _route(self, open_drafts: list[Draft]) -> Answered:
         context = self._context()
-        overlap.start(lambda: _warm_jira(context))
+        if project := context.default_project:
+            overlap.start(lambda: context.jira.warm(project))
         guess = None if open_drafts else self._guess()
         early = overlap.start(lambda: self.app.actions[guess].understand(context, None)) if guess else None
         self.intent = self.app.router.route(
@@ -90,7 +90,7 @@ class _Run:
             if guess == self.action:
                 return self._conclude(self.app.actions[guess], context, early.result(), None)
             early.add_done_callback(lambda done: _discard(done, context.meter))
-        if self.action != "revise":
+        if self.action != REVISE:
             return self._act(self.action, None)
         latest = open_drafts[-1]
         if latest.group and len(open_drafts) > 1:
@@ -103,10 +103,8 @@ class _Run:
         """An action worth starting before pass 1 has answered. If it is wrong, it has had no effect."""
         if self.app.settings.backend == "embedded" or not self.app.settings.ticketbot_speculate:
             return None
-        with suppress(Problem):  # the embedded model may not be downloadable here
-            guess = self.app.router.guess(self.request.text)
-            return guess if guess and guess.startswith("jira_") else None
-        return None
+        guess = self.app.router.guess(self.request.text)
+        return guess if guess and guess.startswith("jira_") else None
 
     def _act(self, name: str, earlier: Draft | None, state: Data | None = None) -> Answered:
         action, context = self.app.actions[name], self._context(earlier)
@@ -148,15 +146,6 @@ def status_of(answered: Answered) -> Status:
         return "replied" if isinstance(answered.reply, Reply) else "refused"
     asking = any(isinstance(draft.outcome, Question) for draft in answered.drafts)
     return "needs_input" if asking else "needs_confirmation"
-
-
-def _warm_jira(context: Context) -> None:
-    """Fills the caches that a draft will need. Whatever fails here fails again where it matters."""
-    with suppress(Problem):
-        if project := context.default_project:
-            overlap.start(lambda: context.jira.require("CREATE_ISSUES", project))
-            kinds = [kind.id for kind in context.jira.types(project) if not kind.subtask]
-            overlap.each(partial(context.jira.fields, project), kinds[: overlap.AT_ONCE])
 
 
 def _discard(_: Future[Any], meter: Meter) -> None:
