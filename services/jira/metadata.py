@@ -38,7 +38,7 @@ class Metadata:
         return list(dict.fromkeys(parse.status(raw) for kind in by_type for raw in kind["statuses"]))
 
     def priorities(self) -> list[Choice]:
-        return parse.choices(self._list("priority/search") if self._api.cloud else self._get("priority"))
+        return parse.choices(self._get("priority"))
 
     def active_sprints(self, project: str) -> list[Choice]:
         boards = self._agile("board", projectKeyOrId=project)

@@ -36,14 +36,16 @@ class Tickets:
         return map(self.parse, self.raw(query, parse.TICKET_FIELDS + ["description"] * descriptions, page))
 
     def with_keys(self, keys: Sequence[str]) -> Iterator[Ticket]:
-        """Leaves out the deleted, which would fail an ordinary search."""
         for start in range(0, len(keys), PAGE):
-            batch = list(keys[start : start + PAGE])
-            if self._api.cloud:
-                found = self._api.ask("issue/bulkfetch", {"issueIdsOrKeys": batch, "fields": parse.TICKET_FIELDS})
-                yield from map(self.parse, found["issues"])
-            else:
-                yield from map(self.parse, self.raw(jql.one_of("key", batch), parse.TICKET_FIELDS, validateQuery=False))
+            yield from self._existing(keys[start : start + PAGE])
+
+    def _existing(self, keys: Sequence[str]) -> list[Ticket]:
+        """One deleted key fails a whole search, so a refused batch is halved until that key stands alone."""
+        try:
+            return list(self.search(jql.one_of("key", keys)))
+        except Rejected:
+            half = len(keys) // 2
+            return self._existing(keys[:half]) + self._existing(keys[half:]) if half else []
 
     def raw(self, query: str, fields: list[str], page: int = PAGE, **more: object) -> Iterator[Json]:
         """Fetches a page only when it is needed. A ticket that slides onto the next page meanwhile comes once."""

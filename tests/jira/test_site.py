@@ -1,0 +1,126 @@
+"""Whole errands against the strict stand-in, on Cloud and Data Center."""
+
+import math
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.contexts import DANA
+from tests.standins import jira as standin
+from tests.standins.server import drop
+from ticketbot.domain.config import Config
+from ticketbot.domain.effects import Assign, Attach, Comment, Create, Link, Transition, Update
+from ticketbot.domain.errors import Problem, Refused, Uncertain
+from ticketbot.domain.richtext import paragraph
+from ticketbot.services.jira.access import Jira
+from ticketbot.services.jira.site import connect
+
+CONFIG = Config(allowed_projects=["PAY", "GONE"], projects={"PAY": {"allow_unchecked_changes": True}})
+
+
+@pytest.fixture(params=[standin.projects.company_managed, standin.projects.data_center])
+def project(request):
+    return request.param("PAY")
+
+
+@pytest.fixture
+def server(project):
+    with standin.Jira(project, privilege="admin") as server:
+        server.add_user("Dana Reyes")
+        server.page_size = 3
+        yield server
+
+
+def access(server, requester=DANA, **more):
+    return Jira(connect(server.url, server.env.get("JIRA_EMAIL"), server.token, **more), CONFIG, requester)
+
+
+def create(jira):
+    fields = {"issuetype": {"id": jira.types("PAY")[0].id}, "summary": "Refunds fail"}
+    return Create(project="PAY", title="t", fields=fields | {"description": jira.rich([paragraph("Since noon")])})
+
+
+def test_metadata_and_people(server):
+    jira = access(server)
+    assert [project.key for project in jira.projects()] == ["PAY"]
+    assert {"summary", "components"} <= {field.id for field in jira.fields("PAY", jira.types("PAY")[0].id)}
+    assert [sprint.name for sprint in jira.active_sprints("PAY")] == ["Sprint 2"]
+    assert (len(jira.statuses("PAY")), len(jira.priorities()), jira.missing_bot_rights("PAY")) == (4, 5, [])
+    assert jira.attachment_limit() == server.attachment_limit
+    server.add_user("Dana Reyes-Smith", "smith@example.com", name="smith")
+    assert jira.find_accounts("dana reyes", "PAY", assignable=True) == [jira.me()] == [jira.account(jira.me().id)]
+    assert len(jira.find_accounts("Dana", "PAY")) == 2
+    with pytest.raises(Problem, match="no project GONE"):
+        jira.types("GONE")
+
+
+def test_every_write_whose_answer_is_lost_is_sent_once_and_found(server):
+    jira, since = access(server), datetime.now(UTC)
+    server.seed("Another")
+    move = next(move for move in jira.moves("PAY-1") if move.name == "Finish")
+    effects = [
+        create(jira),
+        Comment(ticket="PAY-2", body=jira.rich([paragraph("More")])),
+        Attach(ticket="PAY-2", name="日志.txt", content="abc"),
+        Link(ticket="PAY-2", url="https://example.com/thread", title="Thread"),
+        Update(ticket="PAY-2", fields={"priority": {"id": "1"}}, operations={"labels": [{"add": "a"}]}),
+        Assign(ticket="PAY-2", account=jira.me().id),
+        Transition(ticket="PAY-2", id=move.id, status=move.to.name),
+    ]
+    for effect in effects:
+        jira.authorise(effect)
+        assert jira.find_written(effect, effect.kind, since, 3) is None
+        write = jira.write_for(effect, effect.kind)
+        server.fail(f"{write.method} {write.path}$", drop(after=True))
+        with pytest.raises(Uncertain):
+            jira.send(effect, effect.kind)
+        assert jira.find_written(effect, effect.kind, since, 3) == "PAY-2"
+    assert len(server.writes) == len(effects)
+    assert jira.ticket("PAY-2").description == "Since noon"
+    assert "priority" in [field.id for field in jira.edit_fields("PAY-2")]
+
+
+@pytest.mark.parametrize(("privilege", "mode"), [("admin", "full"), ("browse-users", "browse"), ("none", "none")])
+def test_rights_at_each_level_of_the_bots_privilege(project, privilege, mode):
+    with standin.Jira(project, privilege=privilege) as server:
+        server.deny(server.add_user("Dana Reyes"), "PAY", "BROWSE_PROJECTS", "CREATE_ISSUES")
+        server.seed("Secret")
+        jira = access(server)
+        assert jira.rights_mode("PAY") == mode
+        assert jira.search("", ["PAY"]).tickets == []
+        with pytest.raises(Refused):
+            jira.ticket("PAY-1")
+        if mode == "full":
+            with pytest.raises(Refused, match="Create issues"):
+                jira.authorise(create(jira))
+        else:
+            jira.authorise(create(jira))
+
+
+def test_searches_page_and_survive_deleted_keys(server):
+    for number in range(230):
+        server.seed(f"Ticket {number}", status="Done" if number == 150 else "To Do")
+    jira = access(server)
+    assert len(list(jira.all_tickets("PAY", "", 1000))) == 230
+    found = jira.search('summary ~ "ticket"', ["PAY"], order="created ASC", limit=5)
+    assert (len(found.tickets), found.more) == (5, True)
+    keys = [f"PAY-{number}" for number in range(100, 233)]
+    assert [ticket.key for ticket in access(server, None).resolved_among(keys)] == ["PAY-151"]
+
+
+def test_an_expired_token_is_named(server):
+    jira = access(server, None)
+    jira.project("PAY")
+    server.token_expired = True
+    with pytest.raises(Problem, match="JIRA_API_TOKEN"):
+        jira.search("", ["PAY"])
+
+
+def test_a_scoped_token_and_a_lagging_search():
+    with standin.Jira(scoped=True) as server:
+        server.index_lag = math.inf
+        jira, since = access(server, None, gateway=server.gateway_url.partition("/ex/")[0]), datetime.now(UTC)
+        assert jira.send(create(jira), "m") == "PAY-1"
+        assert jira.find_written(create(jira), "m", since) is None
+        server.reindex()
+        assert jira.find_written(create(jira), "m", since) == "PAY-1"
