@@ -7,6 +7,7 @@ from typing import Any
 from ticketbot.actions.action import NOT_FOR, Action
 from ticketbot.actions.hello import Hello
 from ticketbot.actions.help import Help
+from ticketbot.actions.jira_create import JiraCreate
 from ticketbot.actions.unknown import Unknown
 from ticketbot.domain.errors import Problem
 
@@ -14,6 +15,7 @@ ACTIONS: list[Action[Any]] = [
     Hello(),
     Help(),
     Unknown(),
+    JiraCreate(),
 ]
 
 PROMPT_FILES = ("description.md", "instruction.md", "help.md", "examples.txt")

@@ -64,6 +64,14 @@ def field_input(field: Field, values: Sequence[Value] = ()) -> Input | None:
     return _input(field, kind, values) if kind else None
 
 
+def missing_input(target: Target) -> Input | None:
+    """The question for a required field. Sprints aren't in the metadata, so they are fetched only now."""
+    field, kind = target.field, field_kind(target.field)
+    if kind and field.custom == "gh-sprint" and (sprints := kind.read(target, "current")):
+        return _select(_input(field, kind, ()), field, sprints, ())
+    return field_input(field)
+
+
 def resolve_field(target: Target, hints: Sequence[str], *, entered: bool = False) -> Setting | Input | None:
     """An Input is the question to ask, and None means that we can't set this field.
 

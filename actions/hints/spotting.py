@@ -8,7 +8,7 @@ import re
 _QUOTED = re.compile(r'`[^`]*`|"[^"\n]*"|“[^”“\n]*”')
 _IS = r"(?: ?[:=] ?| (?:is|to|as|of|should be) | )"
 _OURS = r"(?:(?:and |with |set |add |change |make |use )(?:the |a |its )?){0,2}"
-_CLAUSE = rf"(?:^|(?<=[,;.] )|(?<=\()|(?<!: )(?<!to )\b(?=(?:and|with|set|add|change) )){_OURS}"  # where an instruction starts
+_CLAUSE = rf"(?:^|(?<=[,;.] )|(?<=\()|(?<!: )(?<!to )\b(?=(?:and|with|set|add|change) )){_OURS}"  # a clause's start
 _IT = r"(?: (?:it|this|that|them|the ticket|(?-i:[A-Z][A-Z0-9_]+-\d+)))?"
 _NEXT = (
     r"(?:priority|prio|labels?|tags?|components?|due|assign\w*|fix ?versions?|affects|sprint|epic|parent|"
@@ -30,6 +30,7 @@ _DAY = (
     rf"|(?:this |next )?{_WEEKDAY}(?: next week)?|(?:this|next) week(?: {_WEEKDAY})?)\b"
 )
 _KEY = r"(?-i:[A-Z][A-Z0-9_]+-\d+)"
+_ASSIGN = rf"(?:(?:re)?assign{_IT} to|give (?:it|this|{_KEY}) to|assignee(?: is| to|:|=))"
 
 # The first group is the value. A pattern without one clears the field.
 _PATTERNS = [
@@ -44,7 +45,7 @@ _PATTERNS = [
     ("assignee", rf"{_OURS}\b(?:unassign{_IT}|(?:leave{_IT} )unassigned|no assignee)\b"),
     (
         "assignee",
-        rf"{_OURS}(?<!n['’]t )(?<!not )\b(?:(?:re)?assign{_IT} to|give (?:it|this|{_KEY}) to|assignee(?: is| to|:|=)) ?({_VALUE})",
+        rf"{_OURS}(?<!n['’]t )(?<!not )\b{_ASSIGN} ?({_VALUE})",
     ),
     ("assignee", rf"(?:{_CLAUSE}|(?<=bug )|(?<=task )|(?<=ticket )|(?<=story )|(?<=this ))assigned to ({_VALUE})"),
     ("assignee", rf"{_CLAUSE}(?:assign|assignee) (me\b|myself\b|@{_VALUE}|(?-i:[A-Z][a-z]+(?: [A-Z][a-z]+)?){_END})"),

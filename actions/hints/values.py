@@ -148,12 +148,10 @@ def _parent_keys(target: Target, hint: str) -> Sequence[str]:
         except Refused:
             return []
     name = re.sub(r"(?i)^the |\bepic\b", "", hint)
-    epics = [jql.quote(each.id) for each in jira.types(target.project) if kind_of(each) == "epic"]
-    if not (epics and (words := jql.words(name))):
+    epics = jql.one_of("issuetype", [each.id for each in jira.types(target.project) if kind_of(each) == "epic"])
+    if not (epics and (titled := jql.contains("summary", name))):
         return []
-    found = jira.search(
-        f"issuetype in ({', '.join(epics)}) AND summary ~ {jql.quote(' '.join(words))}", [target.project]
-    )
+    found = jira.search(jql.all_of(epics, titled), [target.project])
     return [ticket.key for ticket in matching(name, found.tickets, lambda ticket: ticket.title)]
 
 

@@ -1,0 +1,85 @@
+"""Which project and type a draft is for, and so which fields it has."""
+
+from dataclasses import dataclass
+
+from ticketbot.actions.action import Context
+from ticketbot.actions.hints.fields import Setting, field_named, resolve_field
+from ticketbot.actions.hints.issue_types import names_a_type, nearest_types, types_meant
+from ticketbot.actions.hints.projects import resolve_project
+from ticketbot.actions.hints.values import Target, listed
+from ticketbot.actions.jira_create.schema import JiraCreateState
+from ticketbot.domain.card import Input, Option
+from ticketbot.domain.errors import Problem
+from ticketbot.domain.jira import Field, IssueType, Project
+
+OWN_INPUTS = ("project", "issuetype", "summary", "description", "files")  # the same on every screen
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Jira's create screen for one type in one project."""
+
+    project: Project
+    type: IssueType
+    fields: list[Field]
+    instead_of: str = ""  # the type that was wanted, if the project hasn't got it
+
+
+def choose_project(context: Context, state: JiraCreateState) -> Project | Input:
+    return resolve_project(context, "".join(state.entered.get("project", [])) or state.hints.project)
+
+
+def choose_screen(context: Context, state: JiraCreateState, project: Project) -> Screen | Input:
+    """The type that was entered, else the request's word for it, else the channel's default, else the draft's kind."""
+    types = context.jira.types(project.key)
+    if not types:
+        raise Problem(f"Jira offers me no issue type in {project.key}. Give the bot's account Create issues there.")
+    word = state.hints.type
+    if not names_a_type(word):
+        usual = context.channel.type
+        word = usual if usual and types_meant(usual, types) else state.hints.tickets[0].kind
+    exact = [each for each in types if [each.id] == state.entered.get("issuetype")] or types_meant(word, types)
+    found = exact or nearest_types(word, types)
+    if len(found) != 1:
+        error = f"“{word}” can mean more than one." if exact else f"{project.key} has no type called “{word}”."
+        return type_input(types).but(error=error)
+    return Screen(project, found[0], context.jira.fields(project.key, found[0].id), "" if exact else word)
+
+
+def type_input(types: list[IssueType], chosen: IssueType | None = None) -> Input:
+    options = [Option(id=each.id, label=each.name) for each in types]
+    value = [chosen.id] if chosen else []
+    return Input(
+        id="issuetype", label="Type", kind="select", options=options, value=value, required=True, rebuilds=True
+    )
+
+
+def carry_over(context: Context, before: JiraCreateState, after: JiraCreateState) -> JiraCreateState:
+    """When project or type has changed, keeps those entered values that fit. Ids differ, so they go by name."""
+    if not after.entered or (old := _screen(context, before)) is None:
+        return after
+    entered, project = dict(after.entered), choose_project(context, after)
+    if isinstance(project, Project) and project.key != old.project.key:
+        chosen = entered.pop("issuetype", [])
+        names = [each.name for each in context.jira.types(old.project.key) if each.id in chosen]
+        if names and len(same := types_meant(names[0], context.jira.types(project.key))) == 1:
+            entered["issuetype"] = [same[0].id]
+    new = _screen(context, after.but(entered=entered))
+    if new is None or (new.project.key, new.type.id) == (old.project.key, old.type.id):
+        return after.but(entered=entered)
+    kept = {name: values for name, values in entered.items() if name in OWN_INPUTS}
+    for was in old.fields:
+        field = field_named(was.id, new.fields) or field_named(was.name, new.fields)
+        if field and was.id in entered and was.id not in OWN_INPUTS:
+            labels = {value.id: value.label for value in listed(was)}
+            hints = [labels.get(value, value) for value in entered[was.id]]
+            if isinstance(setting := resolve_field(Target(context, new.project.key, field), hints), Setting):
+                kept[field.id] = [value.id for value in setting.values] if field.choices else hints
+    return after.but(entered=kept)
+
+
+def _screen(context: Context, state: JiraCreateState) -> Screen | None:
+    if state.hints.tickets and isinstance(project := choose_project(context, state), Project):
+        screen = choose_screen(context, state, project)
+        return screen if isinstance(screen, Screen) else None
+    return None

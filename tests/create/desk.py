@@ -1,0 +1,58 @@
+"""Decides a draft as Dana, and sends its effects to the Jira stand-in."""
+
+from tests.contexts import FixedHistory, context_of, request_of, thread_of
+from ticketbot.actions.jira_create import JiraCreate
+from ticketbot.actions.jira_create.schema import JiraCreateState
+from ticketbot.domain.config import ChannelRules, Config
+from ticketbot.domain.richtext import line_text
+from ticketbot.services.jira.access import Jira
+from ticketbot.services.jira.site import connect
+
+ACTION = JiraCreate()
+
+
+def state_of(said=None, hints=None, **changes):
+    fields = [{"name": name, "values": [v] if isinstance(v, str) else v} for name, v in (said or {}).items()]
+    ticket = {
+        "title": "Checkout times out",
+        "kind": "bug",
+        "context": [{"text": "Checkout times out", "sources": [1]}],
+        "criteria": [{"text": "Paying works", "proposed": True}],
+        "fields": fields,
+    }
+    return JiraCreateState(hints={"tickets": [ticket | changes]} | (hints or {}))
+
+
+def notes(outcome):
+    return "\n".join(map(line_text, outcome.card.notes))
+
+
+class Desk:
+    def __init__(self, server):
+        self.server, self.site = server, connect(server.url, server.email, server.token)
+        self.dana = server.add_user("Dana Reyes")
+        server.add_user("Sam Okafor")
+        self.config = Config(allowed_projects=list(server.projects), default_project=next(iter(server.projects)))
+        self.channel, self.history = ChannelRules(), FixedHistory()
+        self.request, self.thread = request_of("file this"), thread_of("Checkout times out", "Same here")
+
+    @property
+    def context(self):
+        jira = Jira(self.site, self.config, self.request.requester, self.channel)
+        parts = {"config": self.config, "channel": self.channel, "history": self.history}
+        return context_of("", self.thread, request=self.request, jira=jira, **parts)
+
+    def decide(self, state):
+        return ACTION.decide(self.context, state)
+
+    def edit(self, state, values):
+        return ACTION.edit(self.context, state, values)
+
+    def file(self, proposal):
+        assert proposal.kind == "proposal", proposal.card.text
+        jira, (create, *others) = self.context.jira, proposal.effects
+        key = jira.send(create, "marker")
+        for effect in others:
+            text = getattr(effect, "content", None)
+            jira.send(effect.but(ticket=key), "marker", text.encode() if isinstance(text, str) else b"a file")
+        return self.server.issues[key]
