@@ -12,7 +12,9 @@ _CLAUSE = rf"(?:^|(?<=[,;.] )|(?<=\()|(?<!: )(?<!to )\b(?=(?:and|with|set|add|ch
 _IT = r"(?: (?:it|this|that|them|the ticket|(?-i:[A-Z][A-Z0-9_]+-\d+)))?"
 _NEXT = (
     r"(?:priority|prio|labels?|tags?|components?|due|assign\w*|fix ?versions?|affects|sprint|epic|parent|"
-    r"set|make|put|add|move|mark|file|create|drop|remove|please|thanks|(?:high|medium|low)\w* prio\w*)\b"
+    r"set|make|put|add|move|mark|file|create|drop|remove|please|thanks|(?:under|in|no)(?= )|"
+    r"(?:high|medium|low|normal|top|critical|major|minor)(?:est)? prio(?:rity)?|(?:current|this|active) sprint|"
+    r"(?:[\d.]{1,5} (?:story )?|story )(?:points?|pts))\b"
 )
 _END = rf"(?=$|[,;!?)]|[.:](?: |$)| [-–—] | (?:and|with|for|in|to|on|as|about|because|so|instead)\b| {_NEXT})"
 _VALUE = rf"""(?:["“`][^"”`\n]{{1,80}}["”`]|[^\s,;][^,;\n]{{0,60}}?{_END})"""

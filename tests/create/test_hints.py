@@ -148,6 +148,10 @@ def test_types(word, names, found):
         ("fix version 2.4, affects version 2.3.1", {"fix versions": "2.4", "affects versions": "2.3.1"}),
         ("a story under PAY-7 in the current sprint", {"parent": "PAY-7", "sprint": "current"}),
         ("put it under the checkout redesign epic, 3 points", {"parent": "checkout redesign", "story points": "3"}),
+        ("fix version 2.5, current sprint", {"fix versions": "2.5", "sprint": "current"}),
+        ("labels no-repro, in-app, top priority", {"labels": "no-repro|in-app", "priority": "top"}),
+        ("component API, under PAY-7", {"components": "API", "parent": "PAY-7"}),
+        ("label ux, 3 story points", {"labels": "ux", "story points": "3"}),
         ("no due date, unassign it", {"due": "", "assignee": ""}),
     ],
 )
