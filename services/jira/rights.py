@@ -22,7 +22,8 @@ class Rights:
 
     def allowed(self, project: str) -> str:
         key = project.strip().upper()
-        if key not in self._config.allowed_projects:
+        demo = not (self._site.connected or self._config.allowed_projects)  # there is nothing to protect
+        if key not in self._config.allowed_projects and not demo:
             line = f"allowed_projects = {json.dumps([*self._config.allowed_projects, key])}"
             raise Refused(f"{key} is not a project that I may use. To allow it, put this in the config file: {line}")
         return key

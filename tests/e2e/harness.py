@@ -1,9 +1,9 @@
 """Runs the real `ticketbot` process against the stand-ins.
 
-    with running(tmp_path) as world:                 # Socket Mode, Jira Cloud, Anthropic; see `running` for the rest
-        root = world.thread("Refunds fail with error 502")      # in a channel of its own
-        card = world.draft(root)                     # mentions the bot, and waits for its card
-        key = world.confirm(card)                    # clicks, and waits for the ticket's link
+with running(tmp_path) as world:                 # Socket Mode, Jira Cloud, Anthropic; see `running` for the rest
+    root = world.thread("Refunds fail with error 502")      # in a channel of its own
+    card = world.draft(root)                     # mentions the bot, and waits for its card
+    key = world.confirm(card)                    # clicks, and waits for the ticket's link
 """
 
 import json

@@ -130,7 +130,10 @@ def test_an_empty_command_is_help(world):
     channel = world.channel()
     world.slack.command(world.dana, channel, "")
     world.saying(lambda: world.slack.ephemerals(world.dana, channel), "Audit id")
-    assert not any("confirm" in str(each.blocks) and "button" in str(each.blocks) for each in world.slack.ephemerals(world.dana, channel))
+    assert not any(
+        "confirm" in str(each.blocks) and "button" in str(each.blocks)
+        for each in world.slack.ephemerals(world.dana, channel)
+    )
 
 
 def test_what_it_cannot_do_takes_one_model_call(world):

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint bench faults
+
+install: .venv/installed
+
+# The demo is a dry run with the embedded model, whatever .env says.
+demo: .venv/installed
+	cd examples && TICKETBOT_LLM=embedded ../$(BIN)/ticketbot ask "file a bug for this" --thread checkout-bug.json --dry-run
+
+test: .venv/dev-installed
+	$(BIN)/pytest -q -n 3 --dist loadfile
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/dev-installed
+	$(BIN)/python -m benchmarks.speed
+
+faults: .venv/dev-installed
+	$(BIN)/python -m benchmarks.faults
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ticketbot needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --disable-pip-version-check -c constraints.txt -e .
+	@touch $@
+
+.venv/dev-installed: .venv/installed
+	$(BIN)/pip install -q --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@touch $@
