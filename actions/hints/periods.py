@@ -3,8 +3,10 @@
 import re
 from contextlib import suppress
 from datetime import date, timedelta
+from typing import Literal
 
 from ticketbot.actions.hints.dates import _COUNTS, _MONTHS, _WEEKDAYS, _month_start, _position, dates_meant, show_date
+from ticketbot.domain.card import Input, Option
 from ticketbot.domain.data import Data
 
 _MONTHS_IN = {"month": 1, "quarter": 3, "half": 6, "year": 12}
@@ -26,7 +28,8 @@ _POINT = (
 )
 _SPOKEN = re.compile(
     rf"(?<![\w/.-])(?:between {_POINT} and {_POINT}|(?:{_POINT}|{_NTH})(?: (?:to|through|until|till) | ?[-–] ?){_POINT}"
-    rf"|{_MONTH} {_NTH}(?: to | ?[-–] ?){_NTH}{_OF_YEAR}|since (?:the (?:start|beginning) of (?:the )?)?(?:{_POINT}|\w+)"
+    rf"|{_MONTH} {_NTH}(?: to | ?[-–] ?){_NTH}{_OF_YEAR}"
+    rf"|since (?:the (?:start|beginning) of (?:the )?)?(?:{_POINT}|\w+)"
     rf"|(?:last|past|previous) (?:(?:\d{{1,4}}|{'|'.join(_COUNTS)}|couple(?: of)?|few) )?"
     r"(?:hour|day|week|fortnight|month|quarter|year|sprint)s?|(?:this|current) sprint"
     rf"|(?:week|month|quarter|year)[ -]to[ -]date|[wmqy]td|recently|lately|{_POINT})(?: so far)?(?![\w/])",
@@ -53,6 +56,18 @@ def resolve_period(text: str, today: date) -> Period | list[Period] | None:
     return None
 
 
+def one_period(name: str, hint: str, meant: Period | list[Period] | None) -> Period | Input:
+    """What a hint resolved to, or the question to ask about the state's field of that name."""
+    periods = meant if isinstance(meant, list) else [meant] if meant else []
+    if len(periods) == 1:
+        return periods[0]
+    options = [Option(id=f"{each.start} to {each.end}", label=str(each)) for each in periods]
+    fault = "can mean more than one." if options else "is not a period that I can work out. Try “last month”, or dates."
+    error = f"“{hint[:80]}” {fault}"
+    kind: Literal["select", "text"] = "select" if options else "text"
+    return Input(id=name, label=name.title(), kind=kind, options=options, required=True, error=error)
+
+
 def spot_period(text: str) -> str:
     """The words of a request that name a period, as written, or ""."""
     for found in _SPOKEN.finditer(text):
@@ -71,7 +86,8 @@ def _readings(said: str, today: date) -> list[Period]:
         starts = [each.start for each in _single(since[1] or since[2], today)]
         return [Period(start=start, end=today) for start in starts if start <= today]
     said = re.sub(r"^(?:from|between) ", "", said)
-    ends = re.split(r" (?:to|and|through|until|till|-) | ?– ?|(?<=[a-z])-|-(?=[a-z]|\d\d? [a-z])", said)
+    said = re.sub(r"^(\d\d?)-(?=\d\d? [a-z])", r"\1 to ", said)
+    ends = re.split(r" (?:to|and|through|until|till|-) | ?– ?|(?<=[a-z])-|-(?=[a-z])", said)
     if days := re.fullmatch(rf"({_MONTH}) ({_NTH})(?: to | ?[-–] ?)({_NTH}(?: \d{{4}})?)", said):
         ends = [f"{days[1]} {days[2]}", f"{days[1]} {days[3]}"]
     if len(ends) != 2:
