@@ -7,7 +7,9 @@ from typing import Any
 from ticketbot.actions.action import NOT_FOR, Action
 from ticketbot.actions.hello import Hello
 from ticketbot.actions.help import Help
+from ticketbot.actions.jira_comment import JiraComment
 from ticketbot.actions.jira_create import JiraCreate
+from ticketbot.actions.jira_update import JiraUpdate
 from ticketbot.actions.unknown import Unknown
 from ticketbot.domain.errors import Problem
 
@@ -16,6 +18,8 @@ ACTIONS: list[Action[Any]] = [
     Help(),
     Unknown(),
     JiraCreate(),
+    JiraComment(),
+    JiraUpdate(),
 ]
 
 PROMPT_FILES = ("description.md", "instruction.md", "help.md", "examples.txt")

@@ -1,0 +1,158 @@
+"""Each criterion as a clause of JQL, with the words that restate it. No text of a person's gets in unquoted."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import Literal, TypeVar
+from zoneinfo import ZoneInfo
+
+from ticketbot.actions.action import Context
+from ticketbot.actions.hints.choices import fold, priorities_meant
+from ticketbot.actions.hints.dates import dates_meant, show_date
+from ticketbot.actions.hints.issue_types import names_a_type, types_meant
+from ticketbot.actions.hints.people import account_option, accounts_meant, means_me, means_nobody
+from ticketbot.actions.hints.periods import Period, resolve_period
+from ticketbot.actions.hints.statuses import meaning_of, statuses_meant
+from ticketbot.actions.hints.values import label_of
+from ticketbot.actions.jira_find.schema import JiraFindState
+from ticketbot.domain.card import Input, Option
+from ticketbot.domain.errors import Problem
+from ticketbot.services import overlap
+from ticketbot.services.jira import jql
+
+T = TypeVar("T")
+
+MAX_LABELS = 20
+NOT_DONE = 'statusCategory != "done"'
+
+
+@dataclass(frozen=True)
+class Criterion:
+    clause: str
+    shown: str
+
+
+class Criteria:
+    def __init__(self, context: Context, projects: Sequence[str]) -> None:
+        self._context, self._projects = context, projects
+
+    def of(self, state: JiraFindState) -> list[Criterion | Input]:
+        """An Input is a question to ask first."""
+        readers: dict[str, Callable[[str, str], Criterion | Input]] = {
+            "type": self._type,
+            "status": self._status,
+            "priority": self._priority,
+            "assignee": self._person,
+            "reporter": self._person,
+            "text": self._text,
+            "due": self._due,
+            **dict.fromkeys(("created", "updated", "resolved"), self._moment),
+        }
+        hints = state.but(type=state.type if names_a_type(state.type) else "").model_dump()
+        found = [read(name, hints[name].strip()) for name, read in readers.items() if hints[name].strip()]
+        labels = list(dict.fromkeys(filter(None, map(label_of, state.labels))))
+        if len(labels) > MAX_LABELS:
+            raise Problem(f"I search for at most {MAX_LABELS} labels at once. Name fewer.")
+        return found + [Criterion(f"labels = {jql.quote(label)}", f"label {label}") for label in labels]
+
+    def _type(self, name: str, hint: str) -> Criterion | Input:
+        types = self._of_all(self._context.jira.types)
+        if found := types_meant(hint, types):
+            return _one_of("issuetype", name, {each.id: each.name for each in found})
+        return _ask(name, f"“{hint[:80]}” is not a type here.", [each.name for each in types])
+
+    def _status(self, name: str, hint: str) -> Criterion | Input:
+        if fold(hint) in ("open", "unresolved", "not done"):
+            return Criterion(NOT_DONE, "not done")
+        if meaning_of(hint) == "done":
+            return Criterion('statusCategory = "done"', "done")
+        statuses = self._of_all(self._context.jira.statuses)
+        if found := statuses_meant(hint, statuses):
+            return _one_of("status", name, {each.name: each.name for each in found})
+        return _ask(name, f"“{hint[:80]}” is not a status here.", [each.name for each in statuses])
+
+    def _priority(self, name: str, hint: str) -> Criterion | Input:
+        priorities = self._context.jira.priorities()
+        if found := priorities_meant(hint, priorities):
+            return _one_of("priority", name, {each.id: each.name for each in found})
+        return _ask(name, f"“{hint[:80]}” is not a priority here.", [each.name for each in priorities])
+
+    def _person(self, name: str, hint: str) -> Criterion | Input:
+        if means_nobody(hint):
+            return Criterion(f"{name} is EMPTY", f"no {name}")
+        accounts = accounts_meant(self._context, hint, self._projects[0])
+        if len(accounts) == 1:
+            return Criterion(f"{name} = {jql.quote(accounts[0].id)}", f"{name} {accounts[0].name}")
+        if accounts:
+            ask = _ask(name, f"“{hint[:80]}” can mean more than one.")
+            return ask.but(kind="select", options=[account_option(account) for account in accounts])
+        who = "you" if means_me(hint) else f"“{hint[:80]}”"
+        return _ask(name, f"I can't find {who} in Jira. Give the full name or e-mail address that Jira has.")
+
+    def _text(self, name: str, hint: str) -> Criterion | Input:
+        if clause := jql.contains("text", hint):
+            return Criterion(clause, f"mentioning “{' '.join(jql.words(hint))}”")
+        return _ask(name, f"“{hint[:80]}” has no word that Jira can search for.")
+
+    def _due(self, name: str, hint: str) -> Criterion | Input:
+        today = self._context.request.today
+        if fold(hint) == "overdue":
+            return Criterion(f'duedate < "{today}" AND {NOT_DONE}', "overdue")
+        if means_nobody(hint):
+            return Criterion("duedate is EMPTY", "no due date")
+        if (limit := re.match(r"(?i)(by|before) (.+)", hint)) and len(days := dates_meant(limit[2], today)) == 1:
+            last = days[0] - timedelta(limit[1].lower() == "before")
+            return Criterion(f'duedate <= "{last}"', f"due by {show_date(last)}")
+        period = _one_period(name, hint, _ahead(hint, today) or resolve_period(hint, today))
+        if isinstance(period, Input):
+            return period
+        return Criterion(f'duedate >= "{period.start}" AND duedate <= "{period.end}"', f"due {_shown(period)}")
+
+    def _moment(self, name: str, hint: str) -> Criterion | Input:
+        request = self._context.request
+        period = _one_period(name, hint, resolve_period(hint, request.today))
+        if isinstance(period, Input):
+            return period
+        zone, days = ZoneInfo(request.requester.time_zone), (period.start, period.end + timedelta(1))
+        start, end = (jql.moment(datetime.combine(day, time(), zone), self._context.jira.time_zone) for day in days)
+        return Criterion(f"{name} >= {start} AND {name} < {end}", f"{name} {_shown(period)}")
+
+    def _of_all(self, read: Callable[[str], list[T]]) -> list[T]:
+        return [item for items in overlap.each(read, self._projects) for item in items.result()]
+
+
+def _ahead(hint: str, today: date) -> list[Period]:
+    """A due date lies ahead, unlike the periods that things happened in."""
+    if span := re.fullmatch(r"(this|next) (week|month)", fold(hint)):
+        last = dates_meant(f"end of {span[0]}", today)[0]
+        if span[2] == "month":
+            return [Period(start=last.replace(day=1), end=last)]
+        monday = today + timedelta(7 * (span[1] == "next") - today.weekday())
+        return [Period(start=monday, end=monday + timedelta(6))]
+    return [Period(start=day, end=day) for day in dates_meant(hint, today)]
+
+
+def _one_period(name: str, hint: str, meant: Period | list[Period] | None) -> Period | Input:
+    periods = meant if isinstance(meant, list) else [meant] if meant else []
+    if len(periods) == 1:
+        return periods[0]
+    if periods:
+        return _ask(name, f"“{hint[:80]}” can mean more than one.", [f"{each.start} to {each.end}" for each in periods])
+    return _ask(name, f"“{hint[:80]}” is not a period that I can work out. Try 2030-01-01 to 2030-01-31.")
+
+
+def _shown(period: Period) -> str:
+    start, end = show_date(period.start), show_date(period.end)
+    return f"on {start}" if start == end else f"from {start} to {end}"
+
+
+def _one_of(field: str, name: str, names_by_id: dict[str, str]) -> Criterion:
+    shown = " or ".join(dict.fromkeys(names_by_id.values()))
+    return Criterion(jql.one_of(field, names_by_id), f"{name} {shown}")
+
+
+def _ask(name: str, error: str, choices: Sequence[str] = ()) -> Input:
+    options = [Option(id=choice, label=choice) for choice in dict.fromkeys(choices)]
+    kind: Literal["select", "text"] = "select" if options else "text"
+    return Input(id=name, label=name.title(), kind=kind, options=options, required=True, error=error)

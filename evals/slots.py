@@ -1,0 +1,133 @@
+"""How well a request's particulars are read: the ticket, person, status, dates and so on. Scored by code."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from statistics import median
+from typing import Literal
+
+from ticketbot.actions.action import Context
+from ticketbot.actions.hints.choices import fold
+from ticketbot.actions.hints.dates import dates_meant
+from ticketbot.actions.hints.people import means_me, means_nobody
+from ticketbot.actions.hints.periods import Period, resolve_period
+from ticketbot.actions.hints.statuses import meaning_of
+from ticketbot.actions.registry import ACTIONS, checked
+from ticketbot.domain.config import ChannelRules, Config
+from ticketbot.domain.data import Data, Json
+from ticketbot.domain.errors import Problem
+from ticketbot.domain.request import Request
+from ticketbot.domain.richtext import paragraph
+from ticketbot.domain.thread import Message, Person, Thread
+from ticketbot.evals.cases import read_cases
+from ticketbot.services.jira.access import Jira
+from ticketbot.services.jira.site import connect
+from ticketbot.services.llm.model import Meter, Model
+
+NOW = datetime(2026, 3, 11, 12, tzinfo=UTC)  # the cases' dates are worked out from this
+PERIODS = ("period", "created", "updated", "resolved")  # each is scored as `start` and `end`
+SLOTS = (
+    *("ticket", "words", "project", "type", "status", "assignee", "reporter", "priority"),
+    *("labels", "add_labels", "remove_labels", "text", "due"),
+)
+
+Slots = dict[str, str | list[str]]
+
+
+class Case(Data):
+    text: str
+    action: Literal["jira_comment", "jira_update", "jira_find", "jira_report"]
+    expect: Slots
+
+
+def measure_slots(path: Path, model: Model, progress: Callable[[int, int], None]) -> Json:
+    """A slot that is read but not expected counts as wrong, and is counted under `invented` too."""
+    cases, actions, meter = read_cases(path, Case), checked(ACTIONS), Meter(model)
+    by_slot, by_action = defaultdict[str, list[bool]](list), defaultdict[str, list[bool]](list)
+    mistakes, seconds, invented, failed = [], [], 0, 0
+    for done, case in enumerate(cases, 1):
+        started, error = time.monotonic(), ""
+        try:
+            got = _slots(actions[case.action].understand(_context(case.text, meter), None).model_dump())
+        except Problem as problem:
+            got, error = {}, str(problem)
+        seconds.append(time.monotonic() - started)
+        right = {name: _same(name, case.expect.get(name), got.get(name)) for name in case.expect | got}
+        for name, verdict in right.items():
+            by_slot[name].append(verdict)
+        by_action[case.action].append(all(right.values()) and not error)
+        invented, failed = invented + len(got.keys() - case.expect.keys()), failed + bool(error)
+        if not by_action[case.action][-1]:
+            mistakes.append(case.model_dump() | {"got": got} | ({"error": error} if error else {}))
+        progress(done, len(cases))
+    return {
+        "model": model.name,
+        "cases": _share([verdict for verdicts in by_action.values() for verdict in verdicts]),
+        "slots": _share([verdict for verdicts in by_slot.values() for verdict in verdicts]),
+        "invented": invented,
+        "failed": failed,
+        "by_action": {name: _share(by_action[name]) for name in sorted(by_action)},
+        "by_slot": {name: _share(by_slot[name]) for name in sorted(by_slot)},
+        "tokens_in": meter.tokens_in,
+        "tokens_out": meter.tokens_out,
+        "median_seconds": round(median(seconds), 4),
+        "mistakes": mistakes,
+    }
+
+
+def _slots(state: Json) -> Slots:
+    """With days and periods worked out as the actions do. One that can't be stays as it was said, and is wrong."""
+    slots: Slots = {name: state[name] for name in SLOTS if state.get(name)}
+    if len(days := dates_meant(state.get("due", ""), NOW.date())) == 1:
+        slots["due"] = days[0].isoformat()
+    for said in filter(None, map(state.get, PERIODS)):
+        period = resolve_period(said, NOW.date())
+        start, end = (period.start, period.end) if isinstance(period, Period) else (said, said)
+        slots |= {"start": str(start), "end": str(end)}
+    return slots
+
+
+def _same(name: str, expected: str | list[str] | None, got: str | list[str] | None) -> bool:
+    if isinstance(expected, list) and isinstance(got, list):
+        return {label.casefold() for label in expected} == {label.casefold() for label in got}
+    return isinstance(expected, str) and isinstance(got, str) and _meaning(name, expected) == _meaning(name, got)
+
+
+def _meaning(name: str, value: str) -> str:
+    """The words of a comment must be exact. Anything else may differ as far as the actions don't mind."""
+    if name == "words":
+        return value
+    if name in ("assignee", "reporter"):
+        return "me" if means_me(value) else "nobody" if means_nobody(value) else fold(value)
+    if name == "status" and fold(value) != "open":  # in a search, "open" is more than "to do"
+        return meaning_of(value) or fold(value)
+    return fold(value)
+
+
+def _share(verdicts: list[bool]) -> Json:
+    return {"right": sum(verdicts), "of": len(verdicts), "accuracy": round(sum(verdicts) / (len(verdicts) or 1), 3)}
+
+
+def _context(text: str, meter: Meter) -> Context:
+    """No thread, no records and no list of projects: the request is all that there is to go on."""
+    person, config = Person(id="requester", name="Requester"), Config()
+    message = Message(number=0, author=person, body=[paragraph(text)])
+    request = Request(id="eval", text=text, message=message, requester=person, sent_at=NOW)
+    jira = Jira(connect(None, None, None), config, None)
+    return Context(request, jira, meter, config, ChannelRules(), _NoHistory(), Thread)
+
+
+class _NoHistory:
+    def tickets_here(self) -> list[str]:
+        return []
+
+    def latest_tickets(self, project: str) -> list[str]:
+        return []
+
+    def covered(self, ticket: str) -> str:
+        return ""
+
+    def remembered_project(self) -> str | None:
+        return None

@@ -1,0 +1,145 @@
+import pytest
+
+from tests.contexts import ScriptedModel
+from tests.standins.jira import projects
+from ticketbot.actions.jira_update import JiraUpdate
+from ticketbot.domain.config import ChannelRules
+from ticketbot.domain.errors import Refused
+from ticketbot.domain.outcome import Question, Refusal, Reply
+
+UPDATE = JiraUpdate()
+
+
+def options(question):
+    (ask,) = question.asks
+    return [option.label for option in ask.options]
+
+
+def test_the_card_shows_before_and_after_and_jira_ends_up_holding_it(office):
+    text = "give PAY-1 to Sam, high priority, due Friday, add the label refunds, remove the label TRIAGE, start it"
+    proposal = office.ask(UPDATE, text)
+    for shown in (
+        "nobody → Sam Okafor",
+        "Medium → High",
+        "triage → refunds",
+        "none → Fri 13 Mar",
+        "To Do → In Progress",
+    ):
+        assert shown in proposal.card.text
+    assert [effect.kind for effect in proposal.effects] == ["assign", "update", "transition"]
+    assert not office.server.writes
+    office.ticket.fields["labels"] = ["triage", "added-meanwhile"]
+    held, fields = office.confirm(proposal), office.ticket.fields
+    assert (fields["priority"]["name"], fields["duedate"]) == ("High", "2026-03-13")
+    assert (fields["status"]["name"], sorted(fields["labels"])) == ("In Progress", ["added-meanwhile", "refunds"])
+    assert held.title == "Updated PAY-1" and "Assignee: Sam Okafor" in held.text
+
+
+def test_x10_assigning_uses_the_account_id_on_cloud_and_the_name_on_data_center(office):
+    office.confirm(office.ask(UPDATE, "assign PAY-1 to me"))
+    expected = {"accountId": office.dana.account_id} if office.server.cloud else {"name": "dana"}
+    assert office.server.writes[-1].json == expected
+    assert "Assignee: nobody" in office.confirm(office.ask(UPDATE, "unassign PAY-1")).text
+
+
+def test_x4_a_change_that_jira_accepted_but_did_not_apply_is_reported(office):
+    office.server.ignored_fields = {"priority", "status"}
+    held = office.confirm(office.ask(UPDATE, "start PAY-1, high priority, due tomorrow"))
+    assert held.title == "PAY-1 is not as you asked"
+    assert "Jira holds Medium, not High" in held.text and "Jira holds To Do, not In Progress" in held.text
+    assert "Due: Thu 12 Mar 2026" in held.text
+
+
+def test_x7_two_ways_to_one_status_are_asked_about_and_so_is_a_required_field(office):
+    question = office.ask(UPDATE, "move PAY-1 to done")
+    assert options(question) == ["Finish → Done", "Reject → Done"]
+    assert options(office.enter({"status": ["Reject → Done"]})) == ["Done", "Won't Do", "Duplicate"]
+    held = office.confirm(office.say("duplicate"))
+    assert office.ticket.fields["resolution"]["name"] == "Duplicate"
+    assert held.title == "Updated PAY-1" and "Done (Duplicate)" in held.text
+
+
+@pytest.mark.parametrize(
+    ("text", "transition"),
+    [("finish PAY-1", "41"), ("move PAY-1 to in progress", "21"), ("close PAY-1 as a duplicate of PAY-7", "51")],
+)
+def test_x7_a_transition_is_found_by_its_own_name_or_that_of_its_status(office, text, transition):
+    proposal = office.ask(UPDATE, text)
+    assert [effect.id for effect in proposal.effects] == [transition]
+    assert office.confirm(proposal).title == "Updated PAY-1"
+
+
+def test_a_status_out_of_reach_is_answered_with_those_within_it(office):
+    question = office.ask(UPDATE, "move PAY-1 to in review")
+    assert "can't be reached from To Do" in question.card.text and "Start work → In Progress" in options(question)
+
+
+def test_what_is_so_already_is_said_and_not_sent(office):
+    reply = office.ask(UPDATE, "move PAY-1 to to do, medium priority, label it triage")
+    assert isinstance(reply, Reply) and "Status: already To Do" in reply.card.text
+    proposal = office.ask(UPDATE, "PAY-1 medium priority, assign it to Sam")
+    assert [effect.kind for effect in proposal.effects] == ["assign"] and "already Medium" in proposal.card.text
+
+
+def test_a_closed_ticket_is_reopened_before_it_is_edited(office):
+    office.server.seed(status="Done")
+    proposal = office.ask(UPDATE, "reopen PAY-2 and make it urgent")
+    assert [effect.kind for effect in proposal.effects] == ["transition", "update"]
+
+
+def test_a_draft_is_revised_by_words_and_by_the_form(office):
+    office.history.here = ["PAY-1"]
+    office.ask(UPDATE, "assign it to me, low priority")
+    proposal = office.say("give it to Sam instead")
+    assert "→ Sam Okafor" in proposal.card.text and "→ Low" in proposal.card.text
+    assert {each.id: each.value for each in proposal.form if each.value} == {
+        "assignee": ["Sam Okafor"],
+        "priority": ["4"],
+    }
+    edited = office.enter({"assignee": [], "priority": ["1"], "duedate": ["2026-04-01"], "add_labels": ["a, b c"]})
+    (update,) = edited.effects
+    assert update.fields == {"priority": {"id": "1"}, "duedate": "2026-04-01"}
+    assert update.operations == {"labels": [{"add": "a"}, {"add": "b-c"}]}
+    revised = office.say("and start it", model=ScriptedModel({"priority": "1", "status": "start"}))
+    assert "→ Highest" in revised.card.text and "→ In Progress" in revised.card.text
+
+
+def test_namesakes_are_asked_about(office):
+    other = office.server.add_user("Sam Lindqvist", "sam.l@example.com")
+    office.server.add_user("Kim Aho", "k1@example.com"), office.server.add_user("Kim Berg", "k2@example.com")
+    question = office.ask(UPDATE, "assign PAY-1 to Kim")
+    assert options(question) == ["Kim Aho", "Kim Berg"]
+    assert office.say("Sam Lindqvist").effects[0].account in (other.account_id, other.name)
+
+
+def test_several_tickets_are_refused_and_no_change_is_asked_about(office):
+    assert isinstance(office.ask(UPDATE, "close PAY-1 and PAY-2"), Refusal)
+    assert isinstance(office.ask(UPDATE, "update PAY-1"), Question)
+
+
+@pytest.mark.parametrize(
+    ("permission", "text"),
+    [("ASSIGN_ISSUES", "assign PAY-1 to Sam"), ("EDIT_ISSUES", "label PAY-1 x"), ("TRANSITION_ISSUES", "start PAY-1")],
+)
+def test_each_change_takes_its_own_right(office, permission, text):
+    office.server.deny(office.dana, "PAY", permission)
+    with pytest.raises(Refused, match="permission"):
+        office.ask(UPDATE, text)
+
+
+def test_a_ticket_with_a_security_level_stays_private_in_its_own_channel(office_with):
+    office = office_with(projects.company_managed())
+    office.server.projects["OPS"].levels["Restricted"].add("dana")
+    office.server.seed(), office.server.seed(security="Restricted")
+    office.channel = ChannelRules(project="OPS")
+    assert [office.ask(UPDATE, f"start OPS-{number}").private for number in (1, 2)] == [False, True]
+
+
+def test_a_localized_site_and_a_field_that_is_off_the_screen(office_with):
+    office = office_with(projects.chinese())
+    office.server.seed()
+    assert "中 → 最高" in office.ask(UPDATE, "make ZH-1 urgent").card.text
+    office = office_with(projects.bare())
+    office.server.seed()
+    with pytest.raises(Refused, match="edit screen"):
+        office.ask(UPDATE, "make BARE-1 urgent")
