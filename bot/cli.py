@@ -70,6 +70,16 @@ def manifest(
 
 
 @cli.command()
+def doctor() -> None:
+    """Check the set-up, without writing to Slack or Jira."""
+    from ticketbot.bot.doctor import examine
+    from ticketbot.bot.logs import start_logging
+
+    start_logging(logging.CRITICAL)
+    raise typer.Exit(0 if examine() else 1)
+
+
+@cli.command()
 def audit(
     audit_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Only this request.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="How many of the latest requests.")] = 50,

@@ -17,6 +17,7 @@ from ticketbot.bot.app import App
 from ticketbot.bot.queue import BEAT_SECONDS, Queue
 from ticketbot.bot.slack.jobs import JOB, Ask, Job
 from ticketbot.bot.slack.listeners import listening
+from ticketbot.bot.slack.notices import Notices
 from ticketbot.bot.slack.worker import work
 from ticketbot.bot.slack.workspace import Workspace
 from ticketbot.domain.errors import DatabaseDown, Problem, Unavailable
@@ -50,6 +51,7 @@ def run(app: App, http_port: int | None) -> None:
         running.callback(queue.drain)
         _every(BEAT_SECONDS, queue.beat)
         _every(3600, forget)
+        _every(settings.ticketbot_poll_seconds, Notices(workspace).poll)
         checks: dict[str, Callable[[], bool]] = {"database": lambda: _database_answers(app)}
         if app_token:
             socket = _connect(bolt, app_token)

@@ -1,0 +1,303 @@
+"""`ticketbot doctor`: checks the set-up, and writes nothing to Slack or Jira."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal, cast
+
+from pydantic import ValidationError
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ticketbot.actions.action import Context, History
+from ticketbot.actions.hints.fields import field_named, resolve_field
+from ticketbot.actions.hints.issue_types import types_meant
+from ticketbot.actions.hints.values import Target, field_kind
+from ticketbot.actions.jira_create.filling import open_fields
+from ticketbot.actions.jira_create.screen import Screen
+from ticketbot.bot.app import choose_model
+from ticketbot.bot.settings import Settings, load_config, load_settings
+from ticketbot.bot.slack.manifest import scopes
+from ticketbot.bot.terminal_text import to_text
+from ticketbot.domain.card import Input
+from ticketbot.domain.config import ChannelRules, Config, ProjectRules
+from ticketbot.domain.errors import DatabaseDown, Problem
+from ticketbot.domain.request import new_request
+from ticketbot.domain.richtext import line
+from ticketbot.domain.thread import Message, Person, Thread
+from ticketbot.services.jira.access import Jira
+from ticketbot.services.jira.api import in_parallel
+from ticketbot.services.jira.permissions import Mode
+from ticketbot.services.jira.site import connect
+from ticketbot.services.llm.embedded import EmbeddedModel
+from ticketbot.services.llm.model import Meter
+from ticketbot.services.slack.api import Slack, SlackRefused
+from ticketbot.services.store.database import Database
+
+_MARKS = {"ok": ("✓", "green"), "note": ("·", "dim"), "warning": ("!", "yellow"), "failed": ("✗", "bold red")}
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Literal["ok", "note", "warning", "failed"]
+    text: str
+    fix: str = ""
+
+
+Check = Iterator[Finding]  # a generator, so it runs only as the report reads it. A Problem ends it, as a failure.
+
+
+class Report:
+    def __init__(self) -> None:
+        self.console = Console(highlight=False)
+        self.verdicts: list[str] = []
+        self.secrets: list[str] = []  # in case a service's complaint quotes one
+
+    def section(self, title: str, *checks: Check) -> bool:
+        """Runs and prints every check. Returns whether none failed."""
+        findings = [finding for check in checks for finding in _findings(check)]
+        table = Table.grid(padding=(0, 1))
+        for finding in findings:
+            mark, style = _MARKS[finding.verdict]
+            table.add_row(Text(f"  {mark}", style), self._text(finding.text))
+            if finding.fix:
+                table.add_row("", Text.assemble(("Fix: ", "bold"), self._text(finding.fix)))
+        self.console.print(Text(title, "bold"))
+        self.console.print(table, "", width=min(self.console.width, 100))
+        self.verdicts += [finding.verdict for finding in findings]
+        return all(finding.verdict != "failed" for finding in findings)
+
+    def conclude(self) -> bool:
+        failed, warned = self.verdicts.count("failed"), self.verdicts.count("warning")
+        verdict = Text(f"{failed} failed", "bold red") if failed else Text("Nothing failed", "bold green")
+        self.console.print(Text.assemble(verdict, f", {warned} worth a look." if warned else "."))
+        return not failed
+
+    def _text(self, text: str) -> Text:
+        for secret in self.secrets:
+            text = text.replace(secret, "[hidden]")
+        return to_text(line(text))
+
+
+def _findings(check: Check) -> Check:
+    try:
+        yield from check
+    except (Problem, DatabaseDown) as problem:
+        yield Finding("failed", str(problem))
+    except Exception as error:  # its text may hold a header or a token
+        yield Finding("failed", f"The check broke off ({type(error).__name__}).", "Look for a typo in these settings.")
+
+
+def examine() -> bool:
+    """Prints the report. Returns whether nothing failed."""
+    report = Report()
+    settings, wrong = _usable_settings()
+    report.secrets = [
+        value for name, value in settings if name.endswith(("_token", "_key", "_secret")) and len(value or "") >= 8
+    ]
+    report.section("Settings", _settings(), _config_file(settings))
+    try:
+        config = load_config(settings)
+    except Problem:
+        config = load_config(settings.model_copy(update={"ticketbot_config": None}))
+
+    def section(title: str, needs: tuple[str, ...], *checks: Check) -> bool:
+        if blocked := [name.upper() for name in wrong if name.startswith(needs)]:
+            report.section(title, iter([Finding("note", f"Not checked until {blocked[0]} can be read.")]))
+        return not blocked and report.section(title, *checks)
+
+    section("Slack", ("slack_",), _bot_token(settings, config), _way_in(settings))
+    logged_in: list[Jira] = []
+    section("Jira", ("jira_url",), _jira(settings, config, logged_in))
+    for jira in logged_in:
+        for key in config.allowed_projects:
+            report.section(f"Project {key}", _project(jira, config, key))
+    section("Model", ("anthropic_", "openai_", "ticketbot_llm"), _language_model(settings), _embedded_model())
+    section("Database", ("ticketbot_database_",), _database(settings))
+    return report.conclude()
+
+
+def _usable_settings() -> tuple[Settings, list[str]]:
+    """The settings with each wrong one at its default, and the names of those."""
+    try:
+        return Settings(), []
+    except ValidationError as error:
+        wrong = [str(fault["loc"][0]) for fault in error.errors()]
+        return Settings(**{name: Settings.model_fields[name].default for name in wrong}), wrong
+    except (OSError, UnicodeDecodeError):
+        return Settings.model_construct(), list(Settings.model_fields)
+
+
+def _settings() -> Check:
+    settings = load_settings()
+    yield Finding("ok", "The settings are valid.")
+    if settings.ticketbot_dry_run:
+        yield Finding("note", "TICKETBOT_DRY_RUN is on, so nothing will be written to Jira.")
+
+
+def _config_file(settings: Settings) -> Check:
+    load_config(settings)
+    path = settings.ticketbot_config
+    yield Finding("ok", f"{path} is valid.") if path else Finding("note", "No TOML file is in use. It is optional.")
+
+
+def _bot_token(settings: Settings, config: Config) -> Check:
+    if not (settings.slack_bot_token or settings.slack_app_token or settings.slack_signing_secret):
+        yield Finding("note", "Not set up yet. Create an app from `ticketbot manifest`, then set SLACK_BOT_TOKEN.")
+        return
+    identity = Slack(settings.required("SLACK_BOT_TOKEN", "the Slack bot"), settings.slack_api_url).identity
+    yield Finding("ok", f"The bot token works in {identity.url}.")
+    if lacking := [f"{scope} (to {use})" for scope, use in scopes(config).items() if scope not in identity.scopes]:
+        fix = "Paste the output of `ticketbot manifest` under App Manifest in the app's settings, and reinstall it."
+        yield Finding("failed", f"The app lacks {', '.join(lacking)}.", fix)
+    else:
+        yield Finding("ok", "The app has every scope that it needs.")
+
+
+def _way_in(settings: Settings) -> Check:
+    fix = "Under Basic Information, make an app-level token (xapp-) with connections:write, and set SLACK_APP_TOKEN."
+    if settings.slack_app_token:
+        try:
+            Slack(settings.slack_app_token, settings.slack_api_url).call("apps.connections.open")  # only an address
+            yield Finding("ok", "The app token works, for Socket Mode.")
+        except SlackRefused as refusal:
+            yield Finding("failed", f"Slack refused SLACK_APP_TOKEN ({refusal.code}).", fix)
+    if settings.slack_signing_secret:
+        yield Finding("note", "The signing secret is set, for --http. Only a request from Slack can prove it right.")
+    elif settings.slack_bot_token and not settings.slack_app_token:
+        yield Finding("failed", "Slack has no way to reach the bot.", f"{fix} For --http, set SLACK_SIGNING_SECRET.")
+
+
+def _jira(settings: Settings, config: Config, logged_in: list[Jira]) -> Check:
+    if not settings.jira_url:
+        yield Finding("note", "Not set up yet, so every request is a dry run. Set JIRA_URL, JIRA_EMAIL and the token.")
+        return
+    site = connect(settings.jira_url, settings.jira_email, settings.required("JIRA_API_TOKEN", "JIRA_URL"))
+    yield Finding("ok", f"Logged in to {site.api.site_url} (Jira {site.deployment}) as {site.identity().name}.")
+    logged_in.append(Jira(site, config, None))
+    if not config.allowed_projects:
+        yield Finding("failed", "No project is allowed.", "Set JIRA_PROJECT, or allowed_projects in the TOML file.")
+
+
+def _project(jira: Jira, config: Config, key: str) -> Check:
+    yield Finding("ok", f"Jira calls it {jira.project(key).name}.")
+    for check in (_rights(jira, config, key), _screens(jira, config, key)):
+        yield from _findings(check)
+
+
+def _rights(jira: Jira, config: Config, key: str) -> Check:
+    if lacking := jira.missing_bot_rights(key):
+        vital = {"Browse projects", "Create issues"} & set(lacking)
+        fix = f"Have a Jira admin grant them in the permission scheme of {key}."
+        yield Finding("failed" if vital else "warning", f"The bot lacks these permissions: {', '.join(lacking)}.", fix)
+    else:
+        yield Finding("ok", "The bot has every permission that it uses.")
+    yield _rights_rule(jira.rights_mode(key), config.project(key), key)
+
+
+def _rights_rule(mode: Mode, rules: ProjectRules, key: str) -> Finding:
+    if mode == "full":
+        return Finding("ok", "Each requester's own rights are checked, to create, to change and to see tickets.")
+    changing = "anyone who may see the ticket" if mode == "browse" else "anyone, unless it has a security level"
+    where = "in the whole workspace" if rules.visible_to_workspace else f"only in channels tied to {key}"
+    showing = "only to those who may see it" if mode == "browse" else f"{where}, and never with a security level"
+    lines = [
+        f"Jira lets the bot check {'only what a requester may see' if mode == 'browse' else 'no requester’s rights'}.",
+        "Creating: anyone who may use the bot.",
+        f"Changing and commenting: {changing if rules.allow_unchecked_changes else 'nobody'}.",
+        f"Showing a ticket: {showing}.",
+    ]
+    fixes = [f"To check everything, make the bot an administrator of {key}."]
+    if not rules.allow_unchecked_changes:
+        fixes.append(f"To allow changes unchecked, set allow_unchecked_changes = true under [projects.{key}].")
+    if mode == "none":
+        fixes.append("To check who may see a ticket, give the bot the Browse users permission.")
+    return Finding("warning", "\n".join(lines), " ".join(fixes))
+
+
+def _screens(jira: Jira, config: Config, key: str) -> Check:
+    project, types = jira.project(key), jira.types(key)
+    screens = in_parallel(lambda kind: Screen(project, kind, jira.fields(key, kind.id)), types)
+    if not screens:
+        raise Problem(f"Jira offers the bot no issue type in {key}. Give its account Create issues there.")
+    names, defaults = ", ".join(kind.name for kind in types), config.project(key).defaults
+    findings = list(_required(screens, list(defaults)))
+    for name, value in defaults.items():
+        values = [value] if isinstance(value, str) else value
+        findings += _default(jira, config, screens, f"projects.{key}.defaults.{name}", name, values)
+    for channel, rules in config.channels.items():
+        if (rules.project or config.default_project) != key:
+            continue
+        if rules.type and not types_meant(rules.type, types):
+            text = f"channels.{channel}.type: {key} has no type called “{rules.type}”."
+            findings.append(Finding("failed", text, f"Choose from: {names}."))
+        if rules.components:
+            place = f"channels.{channel}.components"
+            findings += _default(jira, config, screens, place, "components", rules.components)
+    yield Finding("ok", f"Types: {names}.")
+    yield from findings or [Finding("ok", "No required field lacks a default, and no configured one is wrong.")]
+
+
+def _required(screens: list[Screen], configured: list[str]) -> Check:
+    """A sub-task's parent is no matter for a default, and an epic's name is its title."""
+    asked: dict[str, list[str]] = {}
+    beyond_us: dict[str, list[str]] = {}
+    for screen in screens:
+        given = [field_named(name, screen.fields) for name in [*configured, "epic name"]]
+        for field in open_fields(screen):
+            usual = screen.type.subtask and field.id == "parent"
+            if field.required and not (field.has_default or field in given or usual):
+                (asked if field_kind(field) else beyond_us).setdefault(field.name, []).append(screen.type.name)
+
+    def listed(fields: dict[str, list[str]]) -> str:
+        return "; ".join(f"{name} ({', '.join(on)})" if len(on) < len(screens) else name for name, on in fields.items())
+
+    if asked:
+        example = f'{json.dumps(next(iter(asked)), ensure_ascii=False)} = "…"'
+        fix = f"To spare the question, put a line such as {example} under [projects.{screens[0].project.key}.defaults]."
+        yield Finding("warning", f"Required with no default, so the bot will ask: {listed(asked)}.", fix)
+    if beyond_us:
+        text = f"Required, and only Jira's own form can fill it in: {listed(beyond_us)}."
+        yield Finding("warning", text, "In Jira, make it optional or give it a default.")
+
+
+def _default(jira: Jira, config: Config, screens: list[Screen], place: str, name: str, values: list[str]) -> Check:
+    """Reads a configured value the way a draft would."""
+    key = screens[0].project.key
+    fields = [field for screen in screens if (field := field_named(name, screen.fields))]
+    if not fields:
+        yield Finding("failed", f"{place}: no create screen of {key} has that field.", "Use its name or id in Jira.")
+        return
+    message = Message(number=0, author=Person(id="doctor", name="doctor"), body=[])
+    request, no_history = new_request("doctor", message, datetime.now(UTC)), cast(History, None)
+    context = Context(request, jira, Meter(EmbeddedModel()), config, ChannelRules(), no_history, Thread)
+    read = resolve_field(Target(context, key, fields[0]), values)
+    if read is None:
+        yield Finding("failed", f"{place}: the bot can't set this field.", "Give it a default in Jira instead.")
+    elif isinstance(read, Input):
+        options = [option.label for option in read.options]
+        fix = f"Choose from: {', '.join(options[:12])}{', …' * (len(options) > 12)}." if options else "Correct it."
+        yield Finding("failed", f"{place}: {read.error}", fix)
+
+
+def _language_model(settings: Settings) -> Check:
+    if settings.backend == "embedded":
+        yield Finding("note", "No language model is in use. For one, set ANTHROPIC_API_KEY or OPENAI_BASE_URL.")
+        return
+    model = choose_model(settings)
+    model.check()
+    yield Finding("ok", f"{model.name} is available.")
+
+
+def _embedded_model() -> Check:
+    EmbeddedModel().check()
+    yield Finding("ok", f"{EmbeddedModel.name} works.")
+
+
+def _database(settings: Settings) -> Check:
+    database = Database(settings.ticketbot_database_url)
+    database.engine.dispose()
+    where = f"SQLite, {database.file}," if database.file else f"Postgres, {database.url.database},"
+    yield Finding("ok", f"{where} is up to date.")

@@ -1,0 +1,106 @@
+"""Says once, in the thread that a ticket came from, that it has been resolved."""
+
+import logging
+import time
+from contextlib import suppress
+
+from ticketbot.bot.slack.messages import card_message
+from ticketbot.bot.slack.workspace import Workspace
+from ticketbot.domain.card import Card
+from ticketbot.domain.draft import Place
+from ticketbot.domain.errors import Problem, Refused, Unavailable
+from ticketbot.domain.jira import Ticket
+from ticketbot.domain.richtext import Span, paragraph
+from ticketbot.services.jira.access import Jira
+from ticketbot.services.slack.api import SlackRefused
+from ticketbot.services.store import watched
+from ticketbot.services.store.claims import Claim
+from ticketbot.services.store.watched import Watched
+
+log = logging.getLogger(__name__)
+
+WATCH_DAYS = 90  # from when it was filed
+PER_POLL = 500  # more than this take turns
+_NOBODY_TO_TELL = ("user_not_found", "user_not_visible", "user_disabled", "cannot_dm_bot")
+
+
+class Notices:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._app = workspace, workspace.app
+        self._database, self._claims = self._app.store.database, self._app.store.claims
+        self._jira = Jira(self._app.site, self._app.config, None)  # only to look: `_tell` decides who sees what
+        self._after = ""
+
+    def poll(self) -> None:
+        if self._app.dry_run:
+            return
+        since = time.time() - WATCH_DAYS * 24 * 3600
+        turn = watched.page(self._database, self._app.config.allowed_projects, since, self._after, PER_POLL)
+        self._after = turn[-1].marker if len(turn) == PER_POLL else ""
+        try:
+            existing = self._without_the_gone({each.key: each for each in turn})
+            for ticket in self._jira.resolved_among(list(existing)):
+                if ticket.key in existing:
+                    self._announce(existing[ticket.key], ticket)
+        except Unavailable as outage:
+            log.warning("notices wait for the next poll", extra={"fields": {"cause": str(outage)}})
+
+    def _without_the_gone(self, turn: dict[str, Watched]) -> dict[str, Watched]:
+        """Stops watching deleted and moved tickets. Search can lag, so one that it misses is fetched by itself."""
+        found = {ticket.key for ticket in self._app.site.tickets.with_keys(list(turn))}
+        for key in turn.keys() - found:
+            with suppress(Refused):
+                if self._jira.ticket(key).key == key:
+                    continue
+            watched.stop(self._database, turn[key])
+        return {key: each for key, each in turn.items() if key in found}
+
+    def _announce(self, filed: Watched, ticket: Ticket) -> None:
+        claim = self._claim(f"notice:{filed.marker}")
+        if not claim.mine:
+            return
+        try:
+            self._tell(filed, ticket.but(secured=self._jira.ticket(ticket.key).secured))  # search may not know yet
+        except Problem as problem:
+            self._claims.release(claim)
+            if isinstance(problem, Unavailable):
+                raise
+            log.warning("a notice failed", extra={"fields": {"ticket": ticket.key, "cause": str(problem)}})
+        else:
+            watched.stop(self._database, filed)
+
+    def _claim(self, key: str) -> Claim:
+        """Every replica polls, so one at a time may post. An old claim is that of a replica which died."""
+        claim = self._claims.take(key)
+        if claim.mine or time.time() < claim.claimed_at + self._app.settings.ticketbot_settle_seconds:
+            return claim
+        self._claims.release(claim)
+        return self._claims.take(key)
+
+    def _tell(self, filed: Watched, ticket: Ticket) -> None:
+        link = Span(text=ticket.key, url=ticket.url, bold=True)
+        card = Card(body=[paragraph(link, f" is resolved ({ticket.resolution or ticket.status.name}): {ticket.title}")])
+        key, message = f"{filed.marker}:resolved", card_message(card, filed.audit_id)
+        with suppress(SlackRefused):  # the channel is archived, or the bot has left it
+            if self._may_show_in(filed.thread.channel, ticket):
+                self._workspace.posts.put(key, filed.thread, message)
+                return
+        if channel := self._direct_channel(filed.filer, ticket):
+            self._workspace.posts.put(f"{key}:dm", Place(channel=channel), message)
+
+    def _may_show_in(self, channel: str, ticket: Ticket) -> bool:
+        rules = self._app.config.channel(channel, self._workspace.directory.channel(channel).name)
+        jira = Jira(self._app.site, self._app.config, None, rules)
+        return jira.may_show_in_channel(ticket.project, ticket.secured) and not self._workspace.sealed(channel)
+
+    def _direct_channel(self, user: str, ticket: Ticket) -> str | None:
+        """The way to someone who may still use the bot, and may see the ticket."""
+        try:
+            if Jira(self._app.site, self._app.config, self._workspace.member(user)).visible([ticket]):
+                return str(self._workspace.slack.call("conversations.open", users=user)["channel"]["id"])
+        except Refused:
+            pass
+        except SlackRefused as refusal:
+            if refusal.code not in _NOBODY_TO_TELL:
+                raise
+        return None
