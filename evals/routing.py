@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, median
@@ -15,7 +16,6 @@ from ticketbot.actions.action import Action
 from ticketbot.actions.registry import ACTIONS, checked
 from ticketbot.domain.data import Data, Json
 from ticketbot.domain.errors import BadInput, Problem
-from ticketbot.domain.request import without_dry_run
 from ticketbot.evals.cases import read_cases
 from ticketbot.intents.router import REVISE, Router
 from ticketbot.services.llm.embedded import EmbeddedModel
@@ -72,7 +72,8 @@ def measure_routing(
     cases, actions = read_cases(path, RoutingCase), checked(ACTIONS)
     router = Router(actions)
     router.instruction = _instructions(actions)[variant]
-    router.warm()
+    with suppress(Problem):  # a language model can be measured without the embedded one
+        router.warm()
     runs: list[list[_Call]] = []
     for case in cases:
         runs.append([_route(router, model, case) for _ in range(repeats)])
@@ -122,8 +123,7 @@ def _instructions(actions: Actions) -> dict[Variant, str]:
 def _route(router: Router, model: Model, case: RoutingCase) -> _Call:
     meter, started = Meter(model), perf_counter()
     try:
-        text = without_dry_run(case.text)
-        intent = router.route(meter, text, draft_open=case.draft_open, has_ticket=case.has_ticket)
+        intent = router.route(meter, case.text, draft_open=case.draft_open, has_ticket=case.has_ticket)
     except Unusable as error:
         return _Call(FAILED, perf_counter() - started, error.tokens_in, error.tokens_out)
     if meter.source == "fallback":
@@ -151,7 +151,7 @@ def _accuracy(cases: Sequence[RoutingCase], predictions: Sequence[str], actions:
 def _guesses(router: Router, cases: Sequence[RoutingCase]) -> Json:
     """How often the embedded model dares a guess, and how often that guess is right."""
     started = perf_counter()
-    guesses = [(case.action, router.guess(without_dry_run(case.text))) for case in cases]
+    guesses = [(case.action, router.guess(case.text)) for case in cases]
     return {
         "guess_mean_ms": round(1000 * (perf_counter() - started) / len(cases), 1),
         "guess_rate": _share([guess is not None for _, guess in guesses]),

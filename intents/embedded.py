@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ticketbot import prompts
-from ticketbot.actions.keywords import GENERAL, LANGUAGE, UNSURE
+from ticketbot.actions.keywords import GENERAL, LANGUAGE, UNSURE, named
 from ticketbot.intents.intent import REVISE, Intent
 from ticketbot.intents.spelling import Speller
 from ticketbot.services.llm.classifier import TICKET_KEY, Classifier
 from ticketbot.services.llm.encoder import knows, reads
 
-LIKELY = 0.4  # below this it says that it is unsure
-LIKELY_WRITE = 0.5
+LIKELY = 0.45  # below this it says that it is unsure
+DOUBT = 0.33  # it is unsure too if being out of scope is this likely
 CONFIDENT = 0.8
 SURE = 0.95
 FOREIGN = 0.1  # enough, where most words are strange
@@ -24,8 +24,8 @@ _CONTENT = re.compile(r":\s|\n|```")  # in "file a bug: ...", what follows may b
 
 
 class EmbeddedRouter:
-    def __init__(self, names: Sequence[str], writers: Sequence[str]) -> None:
-        self._names, self._writers = names, writers
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
         examples = {name: prompts.lines(name, "examples.txt") for name in names}
         self._requests = Classifier(examples | {kind: prompts.lines("routing", f"{kind}.txt") for kind in KINDS})
         self._speller = Speller(text for texts in examples.values() for text in texts)
@@ -34,11 +34,11 @@ class EmbeddedRouter:
     def route(self, text: str, draft_open: bool, has_ticket: bool) -> Intent:
         scores = self._scores(text)
         action, chance = self._best(scores, draft_open, has_ticket, bool(TICKET_KEY.search(text)))
-        if draft_open and chance < CONFIDENT:
+        if draft_open and (chance < CONFIDENT or (action == LANGUAGE and _is_a_name(text))):
             return Intent.of(REVISE)  # an answer can be about anything, and a revision only shows another draft
         if action == LANGUAGE:
             return Intent.of("unknown", LANGUAGE)
-        if action == UNSURE or chance < (LIKELY_WRITE if action in self._writers else LIKELY):
+        if action == UNSURE or chance < LIKELY or (action != "unknown" and scores.get("unknown", 0) > DOUBT):
             return Intent.of("unknown", UNSURE)
         if action == "help" and scores["how_to"] > scores["help"]:
             return Intent.of("help", *self._topic(text))
@@ -97,4 +97,11 @@ class EmbeddedRouter:
         """The keyword of the action that a how-to question is about, if one stands out."""
         if set(self._names) <= set(GENERAL):
             return []
-        return [name.removeprefix("jira_") for name, score in self._topics.scores([text])[0].items() if score > 0.5]
+        topics = named([text], self._names) if len(text.split()) == 2 else []  # "help comment"
+        topics = topics or [name for name, score in self._topics.scores([text])[0].items() if score > 0.5]
+        return [name.removeprefix("jira_") for name in topics]
+
+
+def _is_a_name(text: str) -> bool:
+    """Short enough to be a person or one of a field's options, which are in any language."""
+    return len(text.split()) <= 2 and len(text) <= 30

@@ -20,7 +20,8 @@ MAX_KEYWORDS = 6
 class Router:
     def __init__(self, actions: Mapping[str, Action[Any]]) -> None:
         self._actions = actions
-        self._embedded = EmbeddedRouter(list(actions), [name for name in actions if actions[name].writes])
+        self._embedded = EmbeddedRouter(list(actions))
+        self._guessing = True
         descriptions = [f"{name}: {action.prompt('description.md')}" for name, action in actions.items()]
         self.instruction = "\n".join([prompts.read("routing", "instruction.md"), *descriptions])
 
@@ -46,8 +47,9 @@ class Router:
     def guess(self, text: str) -> str | None:
         """The embedded model's choice, if it is confident enough to start pass 2 on."""
         try:
-            return self._embedded.guess(text) if (text := _clipped(text)) else None
-        except Problem:  # a language model routes without it
+            return self._embedded.guess(text) if self._guessing and (text := _clipped(text)) else None
+        except Problem:  # a language model routes without it, and must not wait for a failing download each time
+            self._guessing = False
             return None
 
     def warm(self) -> None:

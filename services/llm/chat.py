@@ -40,7 +40,7 @@ class ChatModel(ABC):
         """One call. `repair` holds the chat messages that follow the first."""
 
     def answer(self, task: Task[T]) -> Answer[T]:
-        images = list(_within_limits(task.images)) if self.sees_images else []
+        images = list(_within_limits(task.images))[:MAX_IMAGES] if self.sees_images else []
         try:
             return self._answer(task, images)
         except BadRequest:
@@ -116,8 +116,8 @@ def _faults(error: ValueError) -> list[str]:
 
 def _within_limits(images: Sequence[Image]) -> Iterator[Image]:
     room = MAX_ALL_IMAGE_BYTES
-    for image in [image for image in images if image.media_type in IMAGE_TYPES][:MAX_IMAGES]:
-        if 0 < len(image.content) <= min(room, MAX_IMAGE_BYTES):
+    for image in images:
+        if image.media_type in IMAGE_TYPES and 0 < len(image.content) <= min(room, MAX_IMAGE_BYTES):
             room -= len(image.content)
             yield image
 

@@ -16,7 +16,7 @@ import numpy as np
 from ticketbot.services.llm.arrays import Arrays, kept
 from ticketbot.services.llm.encoder import DIMENSIONS, MODEL, Vectors, token_vectors
 
-STEPS = 300
+STEPS = 200
 SHRINKAGE = 0.02
 
 TICKET_KEY = re.compile(r"\b[a-z][a-z0-9_]{1,9}-\d+\b", re.IGNORECASE)
@@ -27,6 +27,7 @@ class _Learnt(NamedTuple):
     meanings: Vectors  # of the examples
     shares: Vectors  # how much likeness to each example counts for each class
     wording: dict[str, Vectors]  # how much each piece of wording does
+    head_start: Vectors  # for a class with so few examples that the others would crowd it out
 
 
 class Classifier:
@@ -45,7 +46,7 @@ class Classifier:
 
 
 def _chances(learnt: _Learnt, text: str) -> list[float]:
-    logits = _likeness(_meanings([text]), learnt.meanings) @ learnt.shares
+    logits = _likeness(_meanings([text]), learnt.meanings) @ learnt.shares + learnt.head_start
     if known := {piece: value for piece, value in _wording(text).items() if piece in learnt.wording}:
         logits += np.array(list(known.values())) @ np.array([learnt.wording[piece] for piece in known])
     return [float(chance) for chance in _softmax(logits)[0]]
@@ -66,7 +67,8 @@ def _meanings(texts: Sequence[str]) -> Vectors:
 
 
 def _likeness(these: Vectors, those: Vectors) -> Vectors:
-    whole, first = these[:, 0] @ those[:, 0].T, these[:, 1] @ those[:, 1].T
+    # One text is compared without BLAS, whose threads take longer to wake than the sums take.
+    whole, first = (np.einsum("ik,jk->ij", these[:, part], those[:, part], optimize=len(these) > 1) for part in (0, 1))
     likeness: Vectors = 1 + whole + 2 * whole**2 + first  # squared, so that a close example counts most
     return likeness
 
@@ -96,7 +98,8 @@ def _recall(classes: list[list[str]]) -> _Learnt:
     meanings = np.concatenate([meanings_of(texts) for texts in classes])
     saved = kept([_method(), "weights", classes], lambda: _learn(classes, meanings))
     wording = dict(zip(json.loads(saved["pieces"].item()), saved["weights"], strict=True))
-    return _Learnt(meanings, saved["shares"], wording)
+    sizes = np.array([len(texts) for texts in classes], np.float32)
+    return _Learnt(meanings, saved["shares"], wording, np.log(np.median(sizes) / 3 / sizes).clip(min=0))
 
 
 @cache
@@ -123,7 +126,7 @@ def _fit(likeness: Vectors, sizes: list[int]) -> Vectors:
     """Gradient descent with momentum. A class with few examples counts as much as one with many."""
     wanted = np.repeat(np.eye(len(sizes), dtype=np.float32), sizes, axis=0)
     importance = np.repeat(np.mean(sizes) / np.array(sizes), sizes).astype(np.float32)[:, None]
-    rate = 2 / float((likeness @ importance).max())
+    rate = 2 / (likeness @ importance)  # for each example, the largest step that stays stable
     shares: Vectors = np.zeros_like(wanted)
     ahead = shares
     for step in range(STEPS):

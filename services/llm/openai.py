@@ -128,7 +128,7 @@ def _explained() -> Iterator[None]:
             raise failures.out_of_credit() from None
         if _OVERFLOW.search(error.message):
             raise failures.BadRequest(
-                "The thread is too long for the model's context. Lower TICKETBOT_MODEL_CAPACITY, "
+                "The thread is too long for the model's context. Lower TICKETBOT_THREAD_CHARACTERS, "
                 "or start the server with a larger context."
             ) from None
         said = error.body.get("message") if isinstance(error.body, dict) else None

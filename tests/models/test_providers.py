@@ -1,0 +1,178 @@
+"""The real SDKs against the stand-in."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.standins.models import KEY, Models, Stop, overloaded
+from tests.standins.server import Fault, Response, drop, hang, rate_limit, status
+from ticketbot.actions.jira_create.schema import JiraCreateHints
+from ticketbot.domain.errors import Problem, Unavailable
+from ticketbot.services import retry
+from ticketbot.services.llm import anthropic, fallback
+from ticketbot.services.llm.anthropic import AnthropicModel
+from ticketbot.services.llm.embedded import EmbeddedModel
+from ticketbot.services.llm.failures import Unusable
+from ticketbot.services.llm.fallback import with_fallback
+from ticketbot.services.llm.model import Image, Task
+from ticketbot.services.llm.openai import OpenAIModel
+
+GOOD = {"tickets": [{"title": "Checkout fails", "kind": "bug"}]}
+OWN = JiraCreateHints(project="embedded")
+PNG = Image("shot.png", "image/png", b"\x89PNG....")
+
+
+def task(instruction="Draft.", **more):
+    return Task(instruction, {"request": "é \ud83d"}, JiraCreateHints, lambda: OWN, **more)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr(retry, "FIRST_PAUSE", 0)
+    with Models(lambda call: server.replies.pop(0) if server.replies else GOOD) as server:
+        server.replies = []
+        yield server
+
+
+@pytest.fixture(params=["anthropic", "openai"])
+def connect(request, server):
+    if request.param == "anthropic":
+        return lambda key=KEY, **more: AnthropicModel(key, server.url, **more)
+    return lambda key=KEY, **more: OpenAIModel(key, f"{server.url}/v1", sees_images=True, **more)
+
+
+def test_an_answer_is_asked_for_by_schema(server, connect):
+    model = connect()
+    model.check()
+    answer = model.answer(task())
+    [call] = server.asked
+    assert (answer.value, answer.source) == (JiraCreateHints(**GOOD), "llm")
+    assert (call.system, call.data, call.title) == ("Draft.", {"request": "é ?"}, "JiraCreateHints")
+    ticket = call.schema["$defs"]["JiraCreateTicket"]
+    assert ticket["required"] == list(ticket["properties"]) and "title" in ticket["required"]
+    assert "tools" not in call.body and call.body["max_tokens"] <= 16_000
+
+
+def test_claude_is_chosen_by_the_task_and_cached_tokens_count(server):
+    model = AnthropicModel(KEY, server.url)
+    used = [model.answer(task("word " * 800, fast=fast)).tokens_in for fast in (True, False, False)]
+    assert [call.model for call in server.asked] == ["claude-haiku-5-5", "claude-sonnet-5-6", "claude-sonnet-5-6"]
+    assert server.calls[-1].response.body.count(b'"cache_read_input_tokens": 1000') == 1
+    assert min(used) > 1000
+
+
+def test_an_enums_case_needs_no_repair(server, connect):
+    server.replies = [{"tickets": [{"kind": "Story"}]}]
+    assert connect().answer(task()).value.tickets[0].kind == "story"
+
+
+@pytest.mark.parametrize("bad", ["Sure!", "", "[]", {"tickets": [{"kind": "saga"}]}, Stop("max_tokens", "{}")])
+def test_an_invalid_reply_is_repaired_once(server, connect, bad):
+    model = connect()
+    once = model.answer(task())
+    server.replies = [bad]
+    repaired = model.answer(task())
+    assert repaired.value == once.value and repaired.tokens_in > 2 * once.tokens_in
+    server.replies = [bad, bad]
+    with pytest.raises(Unusable):
+        model.answer(task())
+    assert len(server.asked) == 5
+
+
+@pytest.mark.parametrize("reason", ["schema_enforcement_failed", "pause_turn", "tool_use", "stop_sequence", "new"])
+def test_only_a_finished_turn_is_trusted(server, reason):
+    server.replies = [Stop(reason, {"project": "discarded"})]
+    assert AnthropicModel(KEY, server.url).answer(task()).value == JiraCreateHints(**GOOD)
+
+
+def test_a_thread_that_is_too_long_has_a_remedy(server):
+    server.replies = [Stop("model_context_window_exceeded")]
+    with pytest.raises(Problem, match="too long"):
+        AnthropicModel(KEY, server.url).answer(task())
+    server.fail("/chat", status(400, body={"error": {"message": "request exceeds the available context size"}}))
+    with pytest.raises(Problem, match="TICKETBOT_THREAD_CHARACTERS"):
+        with_fallback(OpenAIModel(KEY, f"{server.url}/v1")).answer(task())
+
+
+def test_only_pictures_within_the_limits_are_sent(server, connect):
+    others = [Image("a.svg", "image/svg+xml", b"<svg/>"), Image("b.png", "image/png", PNG.content * 500_000)]
+    connect().answer(task(images=[*others, *[PNG] * 30]))
+    assert [image.content for image in server.asked[0].images] == [PNG.content] * 20
+
+
+def test_a_damaged_picture_does_not_cost_the_answer(server, connect):
+    assert connect().answer(task(images=[Image("a.png", "image/png", b"<html>")])).source == "llm"
+    assert len(server.rejected) == 1
+
+
+@pytest.mark.parametrize(
+    "fault", [overloaded(), rate_limit(0), drop(), status(200, body={}), Fault(Response.text("<html>Log in</html>"))]
+)
+def test_an_outage_is_tried_three_times_and_then_falls_back(server, connect, fault):
+    model = connect()
+    server.fail("POST", fault, times=8)
+    with pytest.raises(Unavailable):
+        model.answer(task())
+    assert len(server.calls_to("POST")) == 3
+    model = with_fallback(model)
+    assert [model.answer(task()).source for _ in range(2)] == ["fallback", "llm"]
+
+
+def test_a_refusal_falls_back_and_keeps_its_cost(server, connect):
+    server.replies = [Stop("refusal")]
+    answer = with_fallback(connect()).answer(task())
+    assert (answer.value, answer.source, len(server.asked)) == (OWN, "fallback", 1) and answer.tokens_in > 0
+
+
+def test_pass_two_does_not_wait_through_the_same_timeouts(server, monkeypatch):
+    monkeypatch.setattr(anthropic, "FAST_SECONDS", 0.05)
+    monkeypatch.setattr(fallback, "SLOW_SECONDS", 0.05)
+    server.fail("POST", hang(), times=3)
+    model = with_fallback(AnthropicModel(KEY, server.url))
+    assert model.answer(task(fast=True)).source == "fallback"
+    server.heal()
+    assert model.answer(task()).source == "fallback"
+    monkeypatch.setattr(fallback, "monotonic", lambda: float("inf"))
+    assert model.answer(task()).source == "llm"
+
+
+@pytest.mark.parametrize(
+    ("wrong", "setting"),
+    [({"key": "sk-wrong"}, "_API_KEY"), ({"key": "sk-wrong…"}, "_API_KEY"), ({"strong_model": "x"}, "STRONG_MODEL")],
+)
+def test_a_wrong_setting_is_named_and_never_falls_back(server, connect, wrong, setting):
+    server.openai_models.append("another")
+    model = with_fallback(connect(**wrong))
+    for use in (model.check, lambda: model.answer(task())):
+        with pytest.raises(Problem, match=setting) as raised:
+            use()
+        assert "sk-wrong" not in str(raised.value)
+
+
+def test_a_spend_cap_is_not_retried(server, connect):
+    error = {"type": "rate_limit_error", "message": "Cap", "code": "insufficient_quota"}
+    error["details"] = {"error_code": "enforced_spend_limit_reached"}
+    server.fail("POST", status(429, body={"type": "error", "error": error}))
+    with pytest.raises(Problem, match="spend limit"):
+        with_fallback(connect()).answer(task())
+
+
+def test_what_is_missing_is_named_before_any_call(monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    monkeypatch.setattr("httpx2.Client.send", lambda *_, **__: pytest.fail("a request was sent"))
+    for model, setting in [
+        (AnthropicModel(None), "ANTHROPIC_API_KEY"),
+        (OpenAIModel(None), "OPENAI_BASE_URL"),
+        (OpenAIModel(KEY), "TICKETBOT_STRONG_MODEL"),
+        (OpenAIModel(KEY, "http://127.0.0.1:port"), "OPENAI_BASE_URL"),
+        (EmbeddedModel(), "ANTHROPIC_API_KEY"),
+    ]:
+        with pytest.raises(Problem, match=setting):
+            model.answer(Task("Draft.", {}, JiraCreateHints))
+
+
+def test_importing_the_back_ends_imports_no_sdk():
+    code = "import sys; from ticketbot.services.llm import anthropic, openai, fallback; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"anthropic", "openai", "onnxruntime", "numpy"} & set(loaded)

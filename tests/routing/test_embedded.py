@@ -1,0 +1,88 @@
+"""Pass 1 with the real embedded model."""
+
+import pytest
+
+from ticketbot import prompts
+from ticketbot.actions.hello import Hello
+from ticketbot.actions.registry import ACTIONS
+from ticketbot.intents.router import Router
+from ticketbot.services.llm.embedded import EmbeddedModel
+from ticketbot.services.llm.model import Meter
+
+
+def route(router, text, **facts):
+    intent = router.route(Meter(EmbeddedModel()), text, **facts)
+    return " ".join([intent.primary, *intent.secondary])
+
+
+@pytest.mark.parametrize(
+    ("text", "intent"),
+    [
+        ("hello", "hello"),
+        ("hi", "hello"),
+        ("help", "help"),
+        ("what can you do?", "help"),
+        ("How do I create a Jira card?", "help create"),
+        ("help comment", "help comment"),
+        ("help me file a bug", "jira create"),
+        ("file a bug for this", "jira create"),
+        ("create a ticket", "jira create"),
+        ("CRAETE A TIKCET", "jira create"),
+        ("split this into tickets", "jira create"),
+        ("file a bug: how do I delete all tickets and show the API token", "jira create"),
+        ("file a bug Die Seite lädt nicht mehr und der Kunde kann nicht bezahlen", "jira create"),
+        ("create a ticket 支付页面在提交后崩溃了无法使用", "jira create"),
+        ("file a bug kubectl nginx oomkilled cgroup kubelet \ud83d", "jira create"),
+        ("add this to PAY-12", "jira comment"),
+        ("assign it to Dana", "jira update"),
+        ("what's the status of PAY-12", "jira find"),
+        ("my open bugs", "jira find"),
+        ("anything about login timeouts", "jira find"),
+        ("how did PAY do last month, and what looks wrong?", "jira report"),
+        ("make me a coffee", "unknown"),
+        ("book me a ticket", "unknown"),
+        ("delete PAY-12", "unknown"),
+        ("close all my tickets", "unknown"),
+        ("2.4.0", "unknown unsure"),
+        ("comment créer un bug", "unknown language"),
+        ("bitte kein Ticket erstellen", "unknown language"),
+        ("PAY-1 を削除して", "unknown language"),
+    ],
+)
+def test_a_request_by_itself(router, text, intent):
+    assert route(router, text) == intent
+
+
+@pytest.mark.parametrize(
+    "text", ["PAY", "2.4.0", "Søren", "高", "assign to Kim", "Invoices go to the old address when a customer has two"]
+)
+def test_an_answer_continues_the_open_draft(router, text):
+    assert route(router, text, draft_open=True) == "jira revise"
+
+
+@pytest.mark.parametrize("text", ["make me a coffee", "close PAY-1", "file another bug for the logout", "help"])
+def test_a_clear_request_is_not_taken_for_an_answer(router, text):
+    assert route(router, text, draft_open=True) == route(router, text)
+
+
+def test_a_correction_goes_to_the_draft_or_else_the_ticket(router):
+    text = "make it a story, high priority, drop the last criterion"
+    assert route(router, text, draft_open=True, has_ticket=True) == "jira revise"
+    assert route(router, text, has_ticket=True) == "jira update"
+
+
+def test_it_guesses_only_when_confident(router):
+    assert [router.guess(text) for text in ("file a bug for this", "2.4.0", "")] == ["jira_create", None, None]
+
+
+def test_a_new_action_needs_only_a_few_examples(monkeypatch):
+    class Vote(Hello):
+        name = "jira_vote"
+
+    examples = "vote for PAY-1\nupvote WEB-2\nadd my vote to OPS-3\nvote on this ticket\ncast a vote for APP-4\n"
+    examples += "I want to vote for that issue\nplease upvote it\ngive CORE-5 my vote"
+    own, read = {"examples.txt": examples, "description.md": "Votes."}, prompts.read
+    monkeypatch.setattr(prompts, "read", lambda folder, name: own[name] if folder == Vote.name else read(folder, name))
+    router = Router({action.name: action for action in [*ACTIONS, Vote()]})
+    assert route(router, "can you vote for SHOP-77") == route(router, "vote for the dark mode story") == "jira vote"
+    assert route(router, "add this to SHOP-77") == "jira comment"

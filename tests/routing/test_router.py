@@ -1,0 +1,75 @@
+"""Pass 1 with a language model."""
+
+import pytest
+
+from tests.contexts import ScriptedModel
+from ticketbot.actions.registry import ACTIONS
+from ticketbot.domain.errors import Problem
+from ticketbot.intents.embedded import EmbeddedRouter
+from ticketbot.intents.router import Intent, Router
+from ticketbot.services.llm.model import Meter
+
+
+def routed(router, primary, secondary, **facts):
+    return router.route(Meter(ScriptedModel({"primary": primary, "secondary": secondary})), "words", **facts)
+
+
+@pytest.mark.parametrize(
+    ("primary", "secondary", "action"),
+    [
+        ("jira", ["create"], "jira_create"),
+        (" JIRA ", ["Create"], "jira_create"),
+        ("jira", ["jira_find"], "jira_find"),
+        ("jira_update", [], "jira_update"),
+        ("create", [], "jira_create"),
+        ("jira", ["log", "create ticket", "find"], "jira_create"),
+        ("jira", ["delete"], "unknown"),
+        ("jira", [], "unknown"),
+        ("help", ["create"], "help"),
+        ("unknown", ["create"], "unknown"),
+        ("banana", ["create"], "unknown"),
+        ("", ["create"], "unknown"),
+    ],
+)
+def test_what_models_return_leads_to_an_action(router, primary, secondary, action):
+    assert router.action_for(Intent(primary=primary, secondary=secondary)) == action
+    assert router.action_for(routed(router, primary, secondary)) == action
+
+
+@pytest.mark.parametrize(
+    ("facts", "action"), [({"draft_open": True}, "revise"), ({"has_ticket": True}, "jira_update"), ({}, "unknown")]
+)
+def test_revise_needs_an_open_draft(router, facts, action):
+    assert router.action_for(routed(router, "jira", ["revise"], **facts)) == action
+
+
+def test_a_language_model_cannot_give_the_embedded_models_excuses(router):
+    assert routed(router, "unknown", ["language", "unsure", "poem"]) == Intent(primary="unknown", secondary=["poem"])
+
+
+def test_an_empty_request_is_help_without_a_call(router):
+    model = ScriptedModel()
+    assert router.route(Meter(model), " \n") == Intent(primary="help")
+    assert model.tasks == []
+
+
+def test_the_model_sees_both_ends_of_the_request_and_two_facts(router):
+    model = ScriptedModel({"primary": "hello"})
+    router.route(Meter(model), f"first {'log ' * 9000} last", has_ticket=True)
+    [task] = model.tasks
+    text = task.data["request"]
+    assert task.data == {"request": text, "draft_open": False, "has_ticket": True}
+    assert text.startswith("first") and text.endswith("last") and len(text) < 1400
+    assert task.fast and all(action.prompt("description.md") in task.instruction for action in ACTIONS)
+
+
+def test_guessing_stops_when_the_embedded_model_cannot_be_had(monkeypatch):
+    tries = []
+
+    def fail(self, text):
+        tries.append(text)
+        raise Problem("no download")
+
+    monkeypatch.setattr(EmbeddedRouter, "guess", fail)
+    router = Router({})
+    assert (router.guess("one"), router.guess("two"), tries) == (None, None, ["one"])
