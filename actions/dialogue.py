@@ -9,7 +9,7 @@ REACH = 12  # how many sentences back a correction looks
 
 
 def is_question(sentence: Sentence) -> bool:
-    return sentence.text.rstrip("!.").endswith(("?", "？")) or bool(cue("asking").match(sentence.text))
+    return sentence.text.rstrip("!").endswith(("?", "？"))
 
 
 def corrected(sentences: list[Sentence]) -> list[Sentence]:
@@ -41,7 +41,9 @@ def with_answers(sentences: list[Sentence]) -> list[Sentence]:
     for place, sentence in enumerate(sentences):
         if place in joined:
             continue
-        opening = not any(word_count(each.text) > 3 for each in kept[:5]) or sentence.sources == kept[0].sources
+        opening = not any(word_count(each.text) > 3 for each in kept[:5]) or all(
+            each.author == sentence.author for each in kept[:5]
+        )
         if opening or sentence.section or sentence.listed or not is_question(sentence):
             kept.append(sentence)
             continue
@@ -52,13 +54,17 @@ def with_answers(sentences: list[Sentence]) -> list[Sentence]:
             if word_count(sentence.text) > 3 and (sentence.roles or values_in(sentence.text) or not reply):
                 kept.append(sentence.but(section="questions"))
             joined |= {reply} if reply and word_count(answer.text) < 8 else set()
-        elif cue("yes").match(answer.raw):
-            kept.append(_join(sentence, "Yes." if sentence.roles else "", answer))
-        elif answer.raw.lower().startswith("and "):
+        elif yes := cue("yes").match(answer.raw):
+            kept += (
+                [_join(sentence, f"{yes[0].capitalize()}.", answer)]
+                if sentence.roles or values_in(sentence.text)
+                else []
+            )
+        elif cue("adding").match(answer.raw):
             kept.append(sentence.but(topic=sentence.text))
         elif cue("no").match(answer.raw):
             joined |= {reply} if cue("pointing_back").search(answer.text) and not values_in(answer.text) else set()
-        elif _wants_a_detail(sentence) and reply not in joined and not answer.section and word_count(answer.text) > 0:
+        elif _wants_a_detail(sentence) and reply not in joined and not answer.section:
             if not cue("smalltalk").fullmatch(answer.text.rstrip(".!")):
                 kept.append(_join(sentence, answer.statement().text, answer).but(topic=answer.text))
                 joined.add(reply)

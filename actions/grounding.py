@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import TypeVar
 
 from ticketbot.actions.transcript import REQUEST, Transcript, full_text
@@ -28,7 +28,7 @@ _ABBREVIATIONS = {"e.g", "i.e", "a.m", "p.m", "z.b", "d.h", "p.ex", "and/or", "n
 _SPELT = "two three four five six seven eight nine ten eleven twelve"
 _DIGITS = {word: str(number) for number, word in enumerate(_SPELT.split(), 2)}
 _WORDS = {digits: word for word, digits in _DIGITS.items()}
-_SAME_MARKS = str.maketrans("‘’“”‐‑–", "''\"\"---", "`\u200b")
+_SAME_MARKS = str.maketrans("‘’“”‐‑–", "''\"\"---", "\u200b")
 
 
 class Evidence:
@@ -116,23 +116,20 @@ def values_in(text: str) -> list[str]:
     return list(dict.fromkeys(value for value in [*quoted, *urls, *tokens] if folded(value)))
 
 
-def _values_of(token: str) -> Iterator[str]:
+def _values_of(token: str) -> list[str]:
     token = token.lstrip("@#:").rstrip("./\\@:#~-")
     token = re.sub(r"^(?:-(?!-\w)|~(?!/))+", "", token)
     if token.lower() in _ABBREVIATIONS:
-        return
+        return []
     if ".." in token:
         parts = re.split(r"\.{2,}", token)
     elif re.fullmatch(r"[A-Za-z]+(?:-[A-Za-z]+)+|[\d.,]+(?:-[a-z]+)+", token):  # "PayPal-only", "5-minute"
         parts = token.split("-")
+    elif re.fullmatch(r"[A-Za-z]+/[A-Za-z]+", token):  # "iOS/Android", or a short path
+        return token.split("/")
     else:
-        if _IDENTIFIER.search(token) or token.lower() in _DIGITS:
-            yield token
-        elif "/" in token:  # "iOS/Android" or a short path
-            yield from token.split("/")
-        return
-    for part in parts:
-        yield from _values_of(part)
+        return [token] if _IDENTIFIER.search(token) or token.lower() in _DIGITS else []
+    return [value for part in parts for value in _values_of(part)]
 
 
 def _whole(value: str) -> re.Pattern[str]:
@@ -151,4 +148,4 @@ def _whole(value: str) -> re.Pattern[str]:
         after = r"(?![/.:?#=&%~+-]*[a-z0-9_])"
     elif re.match(_LETTER, value[-1]):
         after = rf"(?!{_LETTER})" + (r"(?!\.\d)" if value[-1].isdigit() else "")
-    return re.compile(before + re.escape(value) + after)
+    return re.compile(before + re.escape(value).replace("`", "`?") + after)

@@ -16,9 +16,12 @@ MAX_SENTENCE_CHARACTERS = 600
 
 _LABELLED = ("steps", "expected", "actual", "environment", "criteria", "questions")
 _END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<![.!?])[.!?]++(?: |$)|[。！？]", re.IGNORECASE)
-_ITEM = re.compile(r"(?:[-*•◦]|(?P<number>\d{1,2})[.)]) +")
+_ITEM = re.compile(r"(?:[-*•◦]|\d[.)]) +")
 _INLINE_NUMBER = re.compile(r"(?:^| )\(?\d{1,2}[.)] ")
 _STEP_END = re.compile(r",? (?:and )?then |, | ?(?:->|→) ?| > ")
+_CODE = re.compile(
+    r"[{}]$|\w\);$|^[$#] |^<\w.*>$|^[\w.$]+\(.*\)$|^(?:\w+ )?[\w.$-]+ ?= ?\S|^(?:sudo|npm|apt-get|import) "
+)
 _EMOJI = re.compile(
     r"(?<![\w:]):[a-z+][\w+-]{0,40}:(?![\w:])|[\U0001f000-\U0001faff\u2600-\u27bf\ufe0f]|(?<!\S)[:;=]-?[()DPp/](?!\S)"
 )
@@ -31,6 +34,7 @@ class Sentence(Data):
     raw: str = ""  # as it was written
     section: str = ""  # where its author's label ("Expected:") or its form puts it
     listed: bool = False
+    worth: float = 0  # its claim to a place, when there are too many
     topic: str = ""  # of a question joined to its answer: the one of the two that says most
     roles: dict[str, float] = {}  # probabilities, where it is in English
 
@@ -64,14 +68,15 @@ def sentences_in(message: Message, names: Collection[str] = ()) -> list[Sentence
         if label or (in_list and not marker):
             section = label
         in_list = marker
-        parts = [rest] if marker else _INLINE_NUMBER.split(rest) if len(_INLINE_NUMBER.findall(rest)) > 1 else []
+        parts = _INLINE_NUMBER.split(rest) if len(_INLINE_NUMBER.findall(rest)) > 1 else [rest] if marker else []
         if not parts and label == "steps":
-            parts = _STEP_END.split(rest)
+            parts = [step for step in _STEP_END.split(rest) if word_count(step) > 1]
         for place, raw in enumerate(parts or _split(rest)):
             listed = bool(parts) and bool(marker or place or label)
             if text := _tidy(raw, names):
                 sentence = Sentence(text=text, raw=raw, sources=(message.number,), author=message.author.name)
                 found.append(sentence.but(section=section, listed=listed))
+                section = "" if label == "questions" else section
         if label and rest:
             section = ""
     return found
@@ -131,24 +136,35 @@ def _tidy(text: str, names: Collection[str]) -> str:
     """Without greetings, addressees, emoji and fillers; with a capital and a full stop."""
     if len(text) > MAX_SENTENCE_CHARACTERS:
         text = text[: max(text.rfind(" ", 0, MAX_SENTENCE_CHARACTERS), 0) or MAX_SENTENCE_CHARACTERS] + " …"
+    text = _unaddressed(text, names)
+    if _is_code(text):
+        return f"`{text}`"
     quotes = [quote.span() for quote in QUOTED.finditer(text)]
-    bare = _EMOJI.sub(lambda emoji: emoji[0] if any(a < emoji.start() < b for a, b in quotes) else "", text)
-    text = bare = " ".join(bare.split())
-    for _ in range(6):
-        text = _unaddressed(cue("preamble").sub("", text, count=1), names).lstrip(" ,:;!–—").removeprefix("- ")
-    text = cue("afterthought").sub("", text).rstrip(" ,;:")
-    text = text if word_count(text) else bare  # "yes" and "thanks" matter to what came before
+    text = _EMOJI.sub(lambda emoji: emoji[0] if any(a < emoji.start() < b for a, b in quotes) else "", text)
+    text = " ".join(text.split())
+    while word_count(rest := _unaddressed(cue("preamble").sub("", text, count=1), names)) and rest != text:
+        text = rest  # the last word stays: "yes" matters to what came before
+    text = re.sub(r"(?<=\w) ?(?:\.{2,}|!+)$", ".", cue("afterthought").sub("", text).rstrip(" ,;:^"))
     if not word_count(text):
         return ""
-    return capitalised(text) + (
-        "." if re.search(r"[A-Za-zÀ-я\d`)%\"]$", text) and not re.search(r"://\S+[^)]$", text.split()[-1]) else ""
-    )
+    unfinished = re.search(r"[A-Za-zÀ-я\d`%\"]$|\w\)$", text) and not re.search(r"://\S+[^)]$", text.split()[-1])
+    return capitalised(text) + ("" if not unfinished else "?" if cue("asking").match(text) else ".")
+
+
+def _is_code(text: str) -> bool:
+    """Pasted without backticks."""
+    return "`" not in text and "://" not in text and bool(_CODE.search(text)) and len(cue("prose").findall(text)) < 2
 
 
 def _unaddressed(text: str, names: Collection[str]) -> str:
+    text = re.sub(r"^(?:[ ,:;!>–—]|\.{2,}|\. |- |\^+)+", "", text)
+    head, _, last = text.rstrip(" .?!^").rpartition(" ")
+    if last.lstrip("@") in names and (not head or head.endswith((",", "?", "^"))):
+        text = head.rstrip(", ^") + "?" * (text.endswith("?") and not head.endswith("?"))
     for count in (3, 2, 1):
         start = re.match(rf"(@?)((?:[\w.-]+ ){{{count - 1}}}[\w.-]+)( ?[:,>] ?| |$)", text)
-        if start and (start[2] in names or (start[1] and count == 1)) and (start[1] or start[3].strip()):
+        if start and (start[2] in names or (start[1] and count == 1)):
             rest = text[start.end() :]
-            return text if start[3] == " " and cue("told_of").match(rest) else rest
+            marked = start[1] or start[3].strip() or start[2].islower()
+            return rest if marked and not (start[3] == " " and cue("told_of").match(rest)) else text
     return text

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ticketbot.services.llm.classifier import Classifier
 
 MAX_READ = 300  # sentences that the model reads, from both ends of a longer thread and those with values between
-MAX_KEPT = 30
+MAX_KEPT = 22
 
 
 def worth_keeping(messages: Sequence[Message], known: Collection[str] = ()) -> list[Sentence]:
@@ -74,7 +74,7 @@ def _ends_and_values(sentences: list[Sentence], limit: int) -> list[Sentence]:
     def claim(place: int) -> float:
         sentence = sentences[place]
         at_an_end = place < limit // 4 or place >= len(sentences) - limit // 6
-        return 2 * (at_an_end or bool(sentence.section)) + bool(values_in(sentence.text)) - sentence.role("chatter")
+        return 2 * (at_an_end or bool(sentence.section)) + bool(values_in(sentence.text)) + 2 * sentence.worth
 
     return [sentences[place] for place in sorted(sorted(range(len(sentences)), key=claim, reverse=True)[:limit])]
 
@@ -85,7 +85,7 @@ def _says_something(sentence: Sentence) -> bool:
 
 
 def _on_topic(sentences: list[Sentence]) -> list[Sentence]:
-    """Gives each its roles, and drops those that neither sound like work nor resemble the rest."""
+    """Gives each its roles, and drops those that neither sound like work nor belong with the rest."""
     from ticketbot.services.llm.encoder import embed
 
     places = [place for place, each in enumerate(sentences) if _says_something(each)]
@@ -93,25 +93,42 @@ def _on_topic(sentences: list[Sentence]) -> list[Sentence]:
         return sentences
     texts = [sentences[place].text for place in places]
     roles, vectors = classifier("roles.txt").scores(texts), embed(texts)
-    whole = vectors.sum(axis=0)
-    words = Counter(word for text in texts for word in keywords(text))
+    others = vectors.sum(axis=0) - vectors
+    likeness = (vectors * others).sum(axis=1) / ((others * others).sum(axis=1) ** 0.5 + 1e-6)
+    uses = Counter(word for text in texts for word in keywords(text))
     turns = Counter(author for author, _ in {(each.author, each.sources) for each in sentences})
     judged: dict[int, Sentence | None] = {}
     opened = False
-    for place, vector, role in zip(places, vectors, roles, strict=True):
-        sentence, rest = sentences[place].but(roles=role), whole - vector
-        likeness = float(vector @ rest) / (float(rest @ rest) ** 0.5 or 1)
-        worth = (
-            likeness
-            - role["chatter"]
-            + 0.45 * bool(values_in(sentence.text))
-            + 0.15 * any(words[word] > 1 for word in keywords(sentence.text))
-            + 0.35 * (not opened)
-            + 0.2 * bool(cue("requirement").search(sentence.text))
-            - 0.2 * (turns[sentence.author] == 1 and sentence.author != sentences[0].author)  # a bystander
-            - 0.4 * bool(cue("laughter").search(sentence.raw))
-        )
-        needed = sentence.section or sentence.listed or cue("retraction").search(sentence.raw)
-        judged[place] = sentence if needed or worth > -0.15 else None
-        opened = opened or (bool(judged[place]) and (word_count(sentence.text) > 4 or is_question(sentence)))
+    to_opening = vectors @ vectors[:3].mean(axis=0)
+    for place, alike, on_subject, role in zip(places, likeness.tolist(), to_opening.tolist(), roles, strict=True):
+        sentence = sentences[place].but(roles=role)
+        worth = alike - role["chatter"] + _signs_of_work(sentence) + 0.35 * _in_an_exchange(sentences, place)
+        worth += 0.15 * any(uses[word] > 1 for word in keywords(sentence.text)) + 0.35 * (not opened)
+        worth -= 0.25 * (turns[sentence.author] == 1 and sentence.author != sentences[0].author)  # a bystander
+        if worth > -0.2 or sentence.section or sentence.listed or cue("retraction").search(sentence.raw):
+            judged[place] = sentence.but(worth=worth + 2 * on_subject + 0.3 * (sentence.author == sentences[0].author))
+            opened = opened or word_count(sentence.text) > 4
+        else:  # its "yes" or "no" still settles a question
+            verdict = cue("yes").match(sentence.raw) or cue("no").match(sentence.raw)
+            judged[place] = sentence.but(text=verdict[0]) if verdict else None
     return list(filter(None, (judged.get(place, sentence) for place, sentence in enumerate(sentences))))
+
+
+def _signs_of_work(sentence: Sentence) -> float:
+    longest_value = max(map(len, values_in(sentence.text)), default=0)
+    return (
+        0.15 * min(longest_value, 3)
+        + 0.2 * bool(cue("requirement").search(sentence.text) or cue("failure").search(sentence.text))
+        + 0.3 * bool(cue("deciding").match(sentence.text))
+        - 0.4 * bool(cue("laughter").search(sentence.raw))
+        - 0.8 * bool(cue("rude").search(sentence.raw))
+    )
+
+
+def _in_an_exchange(sentences: list[Sentence], place: int) -> bool:
+    """It gives the detail that was asked for, agrees or adds, or is a question that gets such an answer."""
+    earlier = [each for each in sentences[max(0, place - 2) : place] if each.sources != sentences[place].sources]
+    if earlier and is_question(earlier[-1]) and cue("detail").match(earlier[-1].text):
+        return True
+    pair = sentences[place : place + 1 + is_question(sentences[place])]
+    return any(cue("yes").match(each.raw) or cue("adding").match(each.raw) for each in pair)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import cast
 
+from ticketbot.actions.dialogue import is_question
 from ticketbot.actions.hints.spotting import spot_fields
 from ticketbot.actions.jira_create.asked import Asked
 from ticketbot.actions.jira_create.languages import language_of, wording
@@ -55,7 +56,7 @@ def split(hints: JiraCreateHints, sentences: Sequence[Sentence], asked: Asked) -
     parts = [
         JiraCreateTicket(
             title=trimmed(item.text),
-            kind=asked.kind or _kind([item], ("bug", "story", "task")),
+            kind=asked.kind or _kind([item]),
             context=[*background, item.statement()],
             fields=whole.fields,
         )
@@ -94,40 +95,61 @@ def _series(sentences: Sequence[Sentence]) -> list[Sentence]:
 
 
 def _ticket(sentences: list[Sentence], kind: Kind | None, language: str) -> JiraCreateTicket:
-    kind = kind or _kind(sentences, ("bug", "story", "task", "epic"))
+    kind = kind or _kind(sentences)
     sections: dict[str, list[Statement]] = {name: [] for name in SECTIONS}
-    for place, sentence in enumerate(sentences):
-        sections[sentence.section or (_section(sentence, kind) if place else "context")].append(sentence.statement())
+    placed = [
+        each.but(section=each.section or (_section(each, kind) if n else "context")) for n, each in enumerate(sentences)
+    ]
+    for sentence in _with_context_joined(placed):
+        sections[sentence.section].append(sentence.statement())
     criteria = [JiraCreateCriterion(**each.model_dump()) for each in sections.pop("criteria")]
     candidates = [each for each in sentences if each.section in ("", "actual")][:OPENING] or sentences[:OPENING]
     wanted = "problem" if kind == "bug" else "wish"
-    title = title_from([each.topic or each.text for each in candidates], [each.role(wanted) for each in candidates])
+    merits = [
+        0.6 * each.role(wanted) - each.role("chatter") + 0.7 * (each.author == candidates[0].author)
+        for each in candidates
+    ]
+    title = title_from([each.topic or each.text for each in candidates], merits)
     if kind == "bug" and not criteria and sections["steps"]:
         criteria = [JiraCreateCriterion(text=wording(language)["fixed"], proposed=True)]
     return JiraCreateTicket(title=title, kind=kind, criteria=criteria).but(**sections)
 
 
-def _kind(sentences: Sequence[Sentence], among: Sequence[Kind]) -> Kind:
-    texts = [sentence.text for sentence in sentences[:OPENING]]
+def _with_context_joined(sentences: list[Sentence]) -> list[Sentence]:
+    """What one message says in a row reads best as one item."""
+    joined: list[Sentence] = []
+    for each in sentences:
+        last = joined[-1] if joined else None
+        if last and last.sources == each.sources and last.section == each.section == "context" and len(last.text) < 200:
+            joined[-1] = last.but(text=f"{last.text} {each.text}")
+        else:
+            joined.append(each)
+    return joined
+
+
+def _kind(sentences: Sequence[Sentence]) -> Kind:
+    texts = [re.sub(r"^[\w ./]{1,20}(?:: | - )", "", each.text) for each in sentences[:OPENING]]  # less "iOS: "
     everything = " ".join(sentence.text for sentence in sentences)
     if not texts or not in_english(everything):
         return "bug" if not texts or cue("failure").search(everything) else "task"
-    if "epic" in among and len(cue("large_work").findall(everything)) > 1:
+    if len(sentences) > 1 and len(cue("large_work").findall(everything)) > 1:
         return "epic"
-    rows = classifier("kinds.txt").scores([" ".join(texts), *texts])
-    weights = [1.5, *(0.5**place for place in range(len(texts)))]
+    weights = [1.5, 1.2, 0.4, 0.2][: len(texts) + 1]
+    rows = classifier("kinds.txt").scores([" ".join(texts), *texts[:3]])
     votes = {kind: sum(w * row[kind] for w, row in zip(weights, rows, strict=True)) / sum(weights) for kind in rows[0]}
     votes["bug"] += 0.25 * any(sentence.section in ("steps", "actual") for sentence in sentences)
     votes["bug"] += 0.1 * min(2, len(cue("failure").findall(" ".join(texts))))
+    votes["bug"] -= 0.4 * bool(cue("new_work").search(" ".join(texts[:2])))
     return cast(Kind, max(votes, key=lambda kind: votes[kind]))
 
 
 def _section(sentence: Sentence, kind: Kind) -> str:
     text = sentence.text
-    if sentence.topic:  # a question with its answer
+    if sentence.topic or is_question(sentence) or cue("advice").search(text):
         return "context"
     if kind != "bug":
-        return "criteria" if cue("requirement").search(text) or sentence.listed else "context"
+        demanded = cue("requirement").search(text) or sentence.listed or sentence.role("wish") > 0.7
+        return "criteria" if demanded else "context"
     if cue("expectation").search(text):
         return "expected"
     if cue("requirement").search(text) and sentence.role("problem") < 0.5:

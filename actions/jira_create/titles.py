@@ -33,8 +33,9 @@ def trimmed(sentence: str) -> str:
     for _ in range(4):
         shorter = cue("title_preamble").sub("", text, count=1).lstrip(" ,:;-")
         text = shorter if word_count(shorter) >= 2 else text
+    text = re.sub(r"^(\w+) (?:their|my|our) ", r"\1 ", text)
     text = cue("how_to").sub("how to ", text, count=1)
-    text = cue("title_tail").sub("", _cut(text).rstrip(" .,;:!?。！？-"))
+    text = cue("title_tail").sub("", _cut(text).rstrip(" .,;:!?。！？\\-"))
     return capitalised(text.replace("`", "").rstrip(" .,;:-"))
 
 
@@ -44,11 +45,20 @@ def _cut(text: str) -> str:
         return text
     outside = QUOTED.sub(lambda quote: "x" * len(quote[0]), text)
     for boundary, limit in ((_CLAUSE_END, SHORT), (_CLAUSE_END, LONGEST), (_PHRASE_END, LONGEST - 20)):
-        if ends := [match.start() for match in boundary.finditer(outside) if 35 <= match.start() <= limit]:
-            return text[: ends[-1]]
+        if ends := [
+            match.start()
+            for match in boundary.finditer(outside)
+            if 35 <= match.start() <= limit and _stands(text[: match.start()])
+        ]:
+            return text[: ends[0] if boundary is _CLAUSE_END and ends[0] >= 45 else ends[-1]]
         if len(text) <= limit:
             return text
     return text[: max(outside.rfind(" ", 0, LONGEST), 0) or LONGEST] + "…"
+
+
+def _stands(clause: str) -> bool:
+    """Not a "when ..." or "if ..." that still waits for its main clause."""
+    return not cue("unfinished").search(clause)
 
 
 def _fitness(title: str) -> float:
@@ -57,8 +67,9 @@ def _fitness(title: str) -> float:
         1.5 * (words < 3),
         0.4 * (words < 5),
         0.3 * (len(title) > SHORT + 10),
-        0.6 * title.endswith("…"),
+        0.4 * title.endswith("…"),
         1.0 * bool(cue("vague_title").search(title)),
+        1.0 * bool(cue("rude").search(title)),
         0.3 * bool(cue("first_person").search(title)),
         0.6 * bool(re.search(r"@\w|[{}]|; ", title)),
     ]

@@ -1,0 +1,189 @@
+"""Measures drafts: the facts that they keep, the traps that they let in, and their type and fields. Scored by code."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from statistics import mean, median
+
+from pydantic import BaseModel
+
+from ticketbot.actions.action import Context
+from ticketbot.actions.hints.fields import Setting, field_named, resolve_field
+from ticketbot.actions.hints.values import Target
+from ticketbot.actions.jira_create.description import describe
+from ticketbot.actions.jira_create.drafting import draft
+from ticketbot.actions.jira_create.schema import JiraCreateTicket
+from ticketbot.domain.config import ChannelRules, Config
+from ticketbot.domain.data import Json
+from ticketbot.domain.errors import BadInput
+from ticketbot.domain.request import new_request
+from ticketbot.domain.richtext import plain_text
+from ticketbot.domain.shorten import shorten
+from ticketbot.domain.thread import Message, Person, Thread
+from ticketbot.evals.cases import read_cases
+from ticketbot.services.jira.access import Jira
+from ticketbot.services.jira.site import connect
+from ticketbot.services.llm.model import Meter, Model
+from ticketbot.services.slack.mrkdwn import parse_mrkdwn
+
+ASKED_AT = datetime(2026, 3, 11, 12, tzinfo=UTC)  # a Wednesday; the cases' due dates count from it
+PROJECT = "DEMO"
+COMPARED = ("bug", "story", "feature", "new feature")
+
+Progress = Callable[[int, int], None]
+
+
+class Said(BaseModel):
+    user: str
+    text: str
+
+
+class DraftCase(BaseModel):
+    id: str = ""
+    request: str
+    messages: list[Said] = []
+    facts: list[list[str]] = []  # each fact in any one of its wordings
+    traps: list[str] = []
+    type: str
+    fields: dict[str, str | list[str]] = {}
+
+
+class TypeCase(BaseModel):
+    label: str
+    summary: str
+    description: str | None = None
+
+
+@dataclass(frozen=True)
+class _Run:
+    context: Context
+    ticket: JiraCreateTicket | None
+    text: str  # title and description, folded, less the citations
+    seconds: float
+
+
+class _NoHistory:
+    def tickets_here(self) -> list[str]:
+        return []
+
+    def latest_tickets(self, project: str) -> list[str]:
+        return []
+
+    def covered(self, ticket: str) -> str:
+        return ""
+
+    def remembered_project(self) -> str | None:
+        return None
+
+
+def measure_drafts(path: Path, model: Model, progress: Progress = lambda done, total: None) -> Json:
+    """Give it a model without a fallback. The share of text shows up a model that keeps facts by copying all."""
+    cases = read_cases(path, DraftCase)
+    runs = _run_all([(case.request, case.messages) for case in cases], model, progress)
+    pairs = list(zip(cases, runs, strict=True))
+    facts = [any(wording.casefold() in run.text for wording in fact) for case, run in pairs for fact in case.facts]
+    traps = [trap.casefold() in run.text for case, run in pairs for trap in case.traps]
+    fields = [_has_field(run, name, wanted) for case, run in pairs for name, wanted in case.fields.items()]
+    return {
+        "model": model.name,
+        "cases": len(cases),
+        "facts": len(facts),
+        "facts_kept": _share(facts),
+        "traps": len(traps),
+        "traps_let_in": _share(traps),
+        "type_accuracy": _share([bool(run.ticket and run.ticket.kind == case.type.lower()) for case, run in pairs]),
+        "fields": len(fields),
+        "field_accuracy": _share(fields),
+        "mean_share_of_text_kept": _share([_text_kept(case, run) for case, run in pairs if case.messages]),
+        **_costs(runs),
+    }
+
+
+def measure_types(path: Path, model: Model, progress: Progress = lambda done, total: None) -> Json:
+    """Bug against story or feature, with each ticket's text as a thread. Any kind but bug is right for the latter."""
+    listed = read_cases(path, TypeCase)
+    cases = [case for case in listed if case.label.lower() in COMPARED]
+    if not cases:
+        raise BadInput(f"{path} holds no ticket to compare. Label them {', '.join(COMPARED)}.")
+    threads = [[Said(user="Reporter", text=f"{case.summary}\n{case.description or ''}")] for case in cases]
+    runs = _run_all([("create a ticket", messages) for messages in threads], model, progress)
+    pairs = [(case.label, run.ticket.kind if run.ticket else "none") for case, run in zip(cases, runs, strict=True)]
+    return {
+        "model": model.name,
+        "cases": len(cases),
+        "skipped_other_types": len(listed) - len(cases),
+        "accuracy": _share([kind != "none" and (label.lower() == "bug") == (kind == "bug") for label, kind in pairs]),
+        "confusion": {
+            label: dict(Counter(kind for each, kind in pairs if each == label)) for label in sorted(dict(pairs))
+        },
+        **_costs(runs),
+    }
+
+
+def _run_all(asked: Sequence[tuple[str, list[Said]]], model: Model, progress: Progress) -> list[_Run]:
+    config = Config(allowed_projects=[PROJECT], default_project=PROJECT)
+    jira = Jira(connect(None, None, None), config, None)
+    runs = []
+    for words, messages in asked:
+        request = new_request("eval", _message(0, Said(user="Requester", text=words)), ASKED_AT)
+        thread = Thread(messages=[_message(n, said) for n, said in enumerate(messages, 1)])
+        context = Context(
+            request, jira, Meter(model), config, ChannelRules(), _NoHistory(), partial(shorten, thread, model.capacity)
+        )
+        runs.append(_run(context))
+        progress(len(runs), len(asked))
+    return runs
+
+
+def _message(number: int, said: Said) -> Message:
+    author = Person(id=said.user, name=said.user)
+    return Message(number=number, author=author, body=parse_mrkdwn(said.text, lambda _: None))
+
+
+def _run(context: Context) -> _Run:
+    started = time.perf_counter()
+    state = draft(context, None)
+    seconds = time.perf_counter() - started
+    if not state.hints.tickets:
+        return _Run(context, None, "", seconds)
+    ticket, description = state.hints.tickets[0], plain_text(describe(context, state))
+    return _Run(context, ticket, re.sub(r" \[\d+\]", "", f"{ticket.title}\n{description}").casefold(), seconds)
+
+
+def _has_field(run: _Run, name: str, wanted: str | list[str]) -> bool:
+    """As Jira would get it. The built-in project has no people, so those are compared as they were named."""
+    jira = run.context.jira
+    fields = jira.fields(PROJECT, jira.types(PROJECT)[0].id)
+    field = field_named(name, fields)
+    hints = run.ticket.fields if run.ticket else []
+    same = (each for each in hints if (field_named(each.name, fields) == field if field else each.name == name))
+    got = [value.lstrip("@") for hint in same for value in hint.values]
+    if field and field.type != "user":
+        setting = resolve_field(Target(run.context, PROJECT, field), got)
+        values = setting.values if isinstance(setting, Setting) else []
+        got = [value.id if field.type == "date" else value.label for value in values]
+    return set(map(str.casefold, got)) == set(map(str.casefold, [wanted] if isinstance(wanted, str) else wanted))
+
+
+def _text_kept(case: DraftCase, run: _Run) -> float:
+    """The share of the thread's words that are in the draft's statements and code."""
+    said = Counter(re.findall(r"\w+", " ".join(message.text for message in case.messages).casefold()))
+    kept = Counter(re.findall(r"\w+", run.text.partition("\n")[2]))
+    return (said & kept).total() / max(said.total(), 1)
+
+
+def _costs(runs: Sequence[_Run]) -> Json:
+    return {
+        "mean_tokens_in": round(mean(run.context.meter.tokens_in for run in runs), 1),
+        "mean_tokens_out": round(mean(run.context.meter.tokens_out for run in runs), 1),
+        "median_ms": round(1000 * median(run.seconds for run in runs), 1),
+    }
+
+
+def _share(values: Sequence[float]) -> float | None:
+    return round(mean(map(float, values)), 3) if values else None
