@@ -50,7 +50,7 @@ class _Execution:
         self.app, self.draft, self.outlets, self.last_try = app, draft, outlets, last_try
         self.person = draft.confirmer or draft.request.requester
         self.jira = app.jira(self.person, draft.origin)
-        self.once = Once(self.jira, app.store.claims, draft, app.settings.ticketbot_settle_seconds)
+        self.once = Once(self.jira, app.store.claims, draft, app.settings.ticketbot_settle_seconds, last_try)
         self.lines: list[Line] = []
         self.writes: list[Write] = []
         self.key: str | None = None
@@ -181,10 +181,11 @@ class _Execution:
         self.draft = store.update(self.draft.id, change) or store.get(self.draft.id) or self.draft
 
     def _end(self, status: str, **changes: object) -> Draft:
-        self._change(status=status, revision=self.draft.revision + 1, **changes)
-        self.outlets.show(self.draft)
+        """The record comes first: once the draft has ended, a job that runs again only shows it."""
         self.app.store.audit.record(self.draft.audit_id, outcome="failed" if status == "open" else status)
+        self._change(status=status, revision=self.draft.revision + 1, **changes)
         log.info("carried out", extra={"fields": {"draft": self.draft.id, "outcome": status, "ticket": self.key}})
+        self.outlets.show(self.draft)
         return self.draft
 
 

@@ -15,6 +15,8 @@ from ticketbot.domain.errors import Problem, Unavailable, Uncertain
 from ticketbot.services.jira.access import Jira
 from ticketbot.services.store.claims import Claim, Claims
 
+_CHECKING = "Jira didn't answer, so I'm checking whether it went through. I won't send it twice."
+
 
 class StillLooking(Unavailable):
     """The write may have happened, and Jira's search may not show it yet."""
@@ -32,6 +34,7 @@ class Once:
     claims: Claims
     draft: Draft
     settle_seconds: float
+    last_try: bool
 
     def send(self, effect: JiraEffect, marker: str, content: bytes | None = None) -> str:
         """The key of the ticket written to. Raises Unavailable when it should be called again later."""
@@ -54,7 +57,7 @@ class Once:
             self.claims.release(claim)  # a link has a global id, so sending it again replaces it
             raise Unavailable("Jira didn't confirm the link to the thread.")
         if time.time() < claim.claimed_at + self.settle_seconds:
-            raise StillLooking("Jira didn't answer, so I'm checking whether it went through. I won't send it twice.")
+            raise StillLooking(_CHECKING)
         raise Unsettled(claim)
 
     def _send(self, effect: JiraEffect, claim: Claim, content: bytes | None) -> str | None:
@@ -74,7 +77,7 @@ class Once:
         since = datetime.fromtimestamp(claim.claimed_at, UTC)
         try:
             return self.jira.find_written(effect, claim.key, since, None if content is None else len(content))
-        except Problem:  # not being able to look settles nothing, and must not pass for a refusal of the write
-            if claim.claimed_at == self.draft.doubted:
-                raise StillLooking("I'll send it again as soon as I can check that Jira doesn't have it.") from None
+        except Problem as problem:  # not being able to look settles nothing, and isn't a refusal of the write
+            if isinstance(problem, Unavailable) and not self.last_try:
+                raise StillLooking(_CHECKING, problem.wait) from None
             return None

@@ -62,6 +62,7 @@ class Queue:
         DBOS.launch()
         for lane in LANES:
             DBOS.register_queue(lane, worker_concurrency=AT_ONCE, polling_interval_sec=POLL_SECONDS)
+        log.info("joined the queue", extra={"fields": {"replica": self._replica}})
 
     def put(self, lane: str, key: str, job: Json) -> None:
         """Returns once the job is stored. A key that is already there is ignored."""
@@ -70,7 +71,7 @@ class Queue:
         DBOS.wake_queue(lane)
 
     def beat(self) -> None:
-        """Says that this replica lives, and takes over the work of any that has fallen silent."""
+        """Says that this replica lives, and buries any that has fallen silent. Never waits on DBOS, which can block."""
         if self._database.file:
             return
         try:
@@ -85,9 +86,16 @@ class Queue:
         }
         for peer, (_, beats) in self._silence.items():
             if beats >= DEAD_AFTER_BEATS:
-                taken = DBOS.recover_workflows([peer])
                 replicas.bury(self._database, peer)
-                log.warning("took over from a silent replica", extra={"fields": {"replica": peer, "jobs": len(taken)}})
+
+    def take_over(self) -> None:
+        """Puts back the jobs of buried replicas. If one was only slow, its jobs run twice, which they can."""
+        if self._database.file:
+            return
+        running = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+        for peer in {str(job.executor_id) for job in running} - replicas.living(self._database) - {self._replica}:
+            taken = DBOS.recover_workflows([peer])
+            log.warning("took over from a silent replica", extra={"fields": {"replica": peer, "jobs": len(taken)}})
 
     def forget(self, before: float) -> None:
         """Finished jobs hold what people wrote."""

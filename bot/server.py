@@ -10,7 +10,6 @@ from contextlib import ExitStack
 import slack_bolt
 import sqlalchemy as sa
 from slack_bolt.adapter.socket_mode import SocketModeHandler
-from slack_sdk.errors import SlackApiError
 
 from ticketbot.bot import web
 from ticketbot.bot.app import App
@@ -22,6 +21,8 @@ from ticketbot.bot.slack.worker import work
 from ticketbot.bot.slack.workspace import Workspace
 from ticketbot.domain.errors import DatabaseDown, Problem, Unavailable
 from ticketbot.services import overlap
+from ticketbot.services.retry import retrying
+from ticketbot.services.slack.api import BadToken, Slack, SlackRefused
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +40,10 @@ def run(app: App, http_port: int | None) -> None:
         queue.put("asks" if isinstance(job, Ask) else "clicks", job.key, job.model_dump(mode="json"))
 
     def forget() -> None:
-        app.store.forget_text(app.config.retention_days)
         queue.forget(time.time() - app.config.retention_days * 24 * 3600)
+        app.store.forget_text(app.config.retention_days)
 
-    bolt = listening(workspace, enqueue, secret)
+    bolt = retrying(lambda: listening(workspace, enqueue, secret))
     _check_services(app)
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: stopping.set())
@@ -50,11 +51,12 @@ def run(app: App, http_port: int | None) -> None:
         queue.start()
         running.callback(queue.drain)
         _every(BEAT_SECONDS, queue.beat)
+        _every(BEAT_SECONDS, queue.take_over)
         _every(3600, forget)
         _every(settings.ticketbot_poll_seconds, Notices(workspace).poll)
         checks: dict[str, Callable[[], bool]] = {"database": lambda: _database_answers(app)}
         if app_token:
-            socket = _connect(bolt, app_token)
+            socket = _connect(bolt, Slack(app_token, settings.slack_api_url))
             running.callback(socket.close)
             checks["socket"] = socket.client.is_connected
         if port := http_port or settings.ticketbot_health_port:
@@ -86,11 +88,12 @@ def _check_services(app: App) -> None:
         log.warning("starting without the embedded model", extra={"fields": {"cause": str(problem)}})
 
 
-def _connect(bolt: slack_bolt.App, app_token: str) -> SocketModeHandler:
-    socket = SocketModeHandler(bolt, app_token, concurrency=32)
+def _connect(bolt: slack_bolt.App, slack: Slack) -> SocketModeHandler:
+    socket = SocketModeHandler(bolt, slack.token, concurrency=32)
     try:
+        socket.client.wss_uri = slack.call("apps.connections.open")["url"]  # the SDK would give up at the first 5xx
         socket.connect()  # type: ignore[no-untyped-call]
-    except SlackApiError:
+    except (BadToken, SlackRefused):
         remedy = "It must be an app-level token (xapp-) with connections:write, and Socket Mode must be on."
         raise Problem(f"Slack refused SLACK_APP_TOKEN. {remedy}") from None
     except OSError as error:

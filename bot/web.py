@@ -1,6 +1,7 @@
 """The HTTP side: /slack/events, /healthz and /metrics."""
 
 import json
+import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,11 +11,17 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from ticketbot.domain.errors import Problem
 
+log = logging.getLogger(__name__)
+
 MAX_BODY = 4_000_000
 
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 1024
+
+    def handle_error(self, request: object, client_address: object) -> None:
+        """The default prints a traceback, which is no log line and can quote a payload."""
+        log.warning("an HTTP request broke off", exc_info=True)
 
 
 def serve(

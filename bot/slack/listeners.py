@@ -8,6 +8,7 @@ from typing import Any
 
 import slack_bolt
 from slack_bolt import Ack
+from slack_bolt.error import BoltError
 
 from ticketbot.bot.slack import editing
 from ticketbot.bot.slack.elements import entered
@@ -18,20 +19,25 @@ from ticketbot.domain.card import Offer
 from ticketbot.domain.credentials import mask
 from ticketbot.domain.data import Json
 from ticketbot.domain.draft import Via
+from ticketbot.services.slack.api import SlackDown
 
 _CONTENT = ("text", "blocks", "attachments")
 
 
 def listening(workspace: Workspace, enqueue: Callable[[Job], None], signing_secret: str | None) -> slack_bolt.App:
     """With no signing secret it is for Socket Mode, where Slack's payloads aren't signed."""
-    os.environ.pop("SLACK_CLIENT_ID", None)  # or Bolt switches itself to OAuth
+    for name in ("SLACK_CLIENT_ID", "SLACK_BOT_TOKEN"):  # or Bolt switches itself to OAuth, or warns of a spare token
+        os.environ.pop(name, None)
     me, config = workspace.slack.identity, workspace.app.config
-    bolt = slack_bolt.App(
-        client=workspace.slack.client,
-        signing_secret=signing_secret,
-        request_verification_enabled=signing_secret is not None,
-        process_before_response=True,
-    )
+    try:
+        bolt = slack_bolt.App(
+            client=workspace.slack.client,
+            signing_secret=signing_secret,
+            request_verification_enabled=signing_secret is not None,
+            process_before_response=True,
+        )
+    except (BoltError, OSError):  # Bolt checks the token again, which `identity` has just found good
+        raise SlackDown("Slack stopped answering while I was starting. Start me again.") from None
 
     def ask(via: Via, key: str, user: str, channel: str, said: Json, **more: Any) -> None:
         found: list[int] = []

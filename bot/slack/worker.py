@@ -1,7 +1,6 @@
 """Does the jobs. Each ends in a result or a message, and is safe to run again from its start."""
 
 import logging
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -26,29 +25,30 @@ from ticketbot.services.slack.api import SlackDown
 
 log = logging.getLogger(__name__)
 
-PATIENCE = 24 * 3600  # how long a job waits for Slack, or a confirmed draft for Jira
 LONGEST_PAUSE = 60
+TRIES = 24 * 60  # about a day of waiting for Jira. Counted, so that time while the bot is off uses none of it up.
 _BUG = "Something went wrong on my side. Whoever runs me can find this audit id in the log."
 
 
 def work(workspace: Workspace, job: Job, attempt: int) -> float | None:
     """Returns the seconds after which to run the job again, or None when it is over."""
     logs.audit_id.set(job.id if isinstance(job, Ask) else job.draft.partition("-")[0])
-    worker = _Worker(workspace, job)
+    worker = _Worker(workspace, job, last_try=attempt >= TRIES)
     try:
         worker.run()
     except Unavailable as outage:
         log.warning("postponed", extra={"fields": {"cause": type(outage).__name__, "attempt": attempt}})
-        if time.time() < job.received_at + 2 * PATIENCE:
+        if attempt < 2 * TRIES:  # and another day to get through to Slack
             return max(outage.wait, min(2.0 ** min(attempt, 10), LONGEST_PAUSE))
+        log.error("gave up on Slack")
     except Problem as problem:
         log.error("could not answer in Slack", extra={"fields": {"cause": str(problem)}})
     return None
 
 
 class _Worker:
-    def __init__(self, workspace: Workspace, job: Job) -> None:
-        self.workspace, self.app, self.job = workspace, workspace.app, job
+    def __init__(self, workspace: Workspace, job: Job, last_try: bool) -> None:
+        self.workspace, self.app, self.job, self.last_try = workspace, workspace.app, job, last_try
         self.delivery = Delivery(workspace, job)
         self.origin: Origin | None = None  # until it is known, failures are told privately
         self.carrying: Draft | None = None
@@ -159,7 +159,7 @@ class _Worker:
         if draft and drafts.carries(press, draft):
             self.carrying = draft
             outlets = Outlets(self.delivery.show, self.delivery.post, self.workspace.download)
-            draft = carry_out(self.app, draft, outlets, last_try=time.time() > self.job.received_at + PATIENCE)
+            draft = carry_out(self.app, draft, outlets, last_try=self.last_try)
             self.carrying = None
         elif draft and press.job in draft.jobs:  # carried out before a crash
             self.delivery.show(draft)

@@ -21,10 +21,10 @@ TIMEOUT = 15
 PAGE = 999  # the most that every paged method takes
 
 _BAD_TOKEN = "Slack refused the bot's token. Check SLACK_BOT_TOKEN, under OAuth & Permissions in the app's settings."
+_TOKEN_CODES = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 _INVITE = "I'm not in that channel, so I can't read it or post there. Invite me with /invite, then ask again."
 _GONE = "That message no longer exists."
 _EXPLANATIONS = {
-    **dict.fromkeys(["invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"], _BAD_TOKEN),
     **dict.fromkeys(["not_in_channel", "channel_not_found"], _INVITE),
     **dict.fromkeys(["thread_not_found", "message_not_found"], _GONE),
     "is_archived": "That channel is archived.",
@@ -34,6 +34,10 @@ _MAYBE_DONE = {"internal_error", "fatal_error", "service_unavailable", "request_
 
 class SlackDown(Unavailable):
     """There is no telling anyone about this one, so the job waits."""
+
+
+class BadToken(SlackDown):
+    """Jobs wait for whoever runs the bot to put it right."""
 
 
 class SlackRefused(Problem):
@@ -135,6 +139,8 @@ def _failure(status: int, headers: Json, body: Json) -> Problem:
         return SlackDown("Slack is limiting my rate.", retry_after(_header(headers, "retry-after")))
     if status >= 500 or code in _MAYBE_DONE:
         return Uncertain("Slack had an internal error.")
+    if code in _TOKEN_CODES:
+        return BadToken(_BAD_TOKEN)
     return SlackRefused(code, body.get("needed", "") if code == "missing_scope" else "")
 
 

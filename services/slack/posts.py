@@ -1,9 +1,11 @@
 """Posts a message once, and from then on updates it."""
 
+import time
+
 from ticketbot.domain.data import Json
 from ticketbot.domain.draft import Place
 from ticketbot.domain.errors import Uncertain
-from ticketbot.services.slack.api import Slack, SlackDown, SlackRefused
+from ticketbot.services.slack.api import TIMEOUT, Slack, SlackDown, SlackRefused
 from ticketbot.services.store.claims import Claim, Claims
 
 _CLOCK_MARGIN = 300
@@ -21,17 +23,22 @@ class Posts:
         first, *rest = message["blocks"]
         message = message | {"blocks": [first | {"block_id": _marker(key)}, *rest], "channel": place.channel}
         claim = self._claims.get(_marker(key)) or self._claims.take(_marker(key))
-        ts = claim.result or (None if claim.mine else self._find(claim, place))
-        if not (ts and self._update(ts, message)):
-            ts = self._post(claim, place, message)
-        if ts != claim.result:
+        if claim.mine:
+            self._claims.complete(claim, self._post(claim, place, message))
+        elif not claim.result and (ts := self._find(claim, place)):
             self._claims.complete(claim, ts)
+            self.put(key, place, message)
+        elif not claim.result and time.time() < claim.claimed_at + TIMEOUT:
+            raise SlackDown("An earlier post may still be on its way.")
+        elif not (claim.result and self._update(claim.result, message)):
+            self._claims.release(claim)  # it never arrived, or was deleted: whoever claims it next posts it
+            self.put(key, place, message)
 
     def _update(self, ts: str, message: Json) -> bool:
         try:
             self._slack.call("chat.update", ts=ts, **message)
         except SlackRefused as refusal:
-            if refusal.code == "message_not_found":  # someone deleted it
+            if refusal.code == "message_not_found":
                 return False
             raise
         return True
@@ -45,8 +52,7 @@ class Posts:
                 return ts
             raise SlackDown(str(error)) from error
         except (SlackRefused, SlackDown):
-            if claim.mine:
-                self._claims.release(claim)
+            self._claims.release(claim)
             raise
 
     def _find(self, claim: Claim, place: Place) -> str | None:

@@ -39,6 +39,6 @@ class Claims:
         self._database.change(claims.update().where(claims.c.key == claim.key).values(result=result))
 
     def release(self, claim: Claim) -> None:
-        """Only when the write certainly didn't happen, or a person says so."""
+        """Only when the write certainly isn't there, or a person says so. A claim that has since changed stays."""
         same = (claims.c.key == claim.key) & (claims.c.claimed_at == claim.claimed_at)
-        self._database.change(claims.delete().where(same, claims.c.result.is_(None)))
+        self._database.change(claims.delete().where(same, claims.c.result.is_not_distinct_from(claim.result)))

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, InternalError, OperationalError
 
 from ticketbot.domain.errors import BadInput, DatabaseDown, Problem
 
@@ -32,7 +32,7 @@ class Database:
         try:
             with self.engine.begin() as connection:
                 yield connection
-        except (OperationalError, InterfaceError, sa.exc.TimeoutError) as error:
+        except (OperationalError, InterfaceError, InternalError, sa.exc.TimeoutError) as error:
             raise DatabaseDown(f"The database {self.url} isn't answering. Check it, and try again.") from error
 
     def rows(self, query: sa.Executable) -> Sequence[sa.Row[Any]]:
@@ -47,6 +47,11 @@ class Database:
     def insert_new(self, table: sa.Table) -> sa.Insert:
         """An insert that does nothing if the key is taken."""
         return (sqlite.insert(table) if self.file else postgresql.insert(table)).on_conflict_do_nothing()
+
+    def scrub(self) -> None:
+        """Empties SQLite's log, which still holds what has been deleted."""
+        if self.file:
+            self.rows(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))
 
     def _migrate(self) -> None:
         known = sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("0*.py"))
@@ -98,6 +103,15 @@ def _sqlite(url: sa.URL, file: Path) -> sa.Engine:
 
 
 def _postgres(url: sa.URL) -> sa.Engine:
-    return sa.create_engine(
-        url, pool_size=8, max_overflow=0, pool_pre_ping=True, connect_args={"connect_timeout": 5}, hide_parameters=True
+    # Without these, a machine that vanishes leaves its peer waiting, or holding its locks, for as long as TCP likes.
+    timeouts = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+    engine = sa.create_engine(
+        url, pool_size=8, max_overflow=0, pool_pre_ping=True, connect_args=timeouts, hide_parameters=True
     )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.execute("SET idle_in_transaction_session_timeout = '60s'")
+        connection.commit()
+
+    return engine

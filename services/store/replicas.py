@@ -14,5 +14,9 @@ def beat(database: Database, replica: str) -> dict[str, int]:
         return {row.id: row.beats for row in connection.execute(sa.select(replicas).where(replicas.c.id != replica))}
 
 
+def living(database: Database) -> set[str]:
+    return {row.id for row in database.rows(sa.select(replicas.c.id))}
+
+
 def bury(database: Database, replica: str) -> None:
     database.change(replicas.delete().where(replicas.c.id == replica))

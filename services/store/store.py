@@ -27,3 +27,4 @@ class Store:
         before = time.time() - days * 24 * 3600
         self.drafts.forget(before)
         self.audit.forget_text(before)
+        self.database.scrub()
