@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ticketbot.actions.action import Context
 from ticketbot.actions.registry import ACTIONS, checked
 from ticketbot.bot.settings import Settings, load_config
+from ticketbot.domain.data import Data
 from ticketbot.domain.draft import Origin
 from ticketbot.domain.request import Request
 from ticketbot.domain.thread import File, Person, Thread
@@ -27,6 +28,7 @@ class Visit:
     thread: Callable[[], Thread] = Thread
     download: Callable[[File], bytes] | None = None
     action: str | None = None  # a button or shortcut chose it, so there is no pass 1
+    state: Data | None = None  # an MCP client gave the action's state, so there is no pass 2 either
 
     @property
     def conversation(self) -> str:

@@ -80,6 +80,20 @@ def doctor() -> None:
 
 
 @cli.command()
+def mcp() -> None:
+    """Serve the Jira actions to an MCP client, on stdio."""
+    from ticketbot.bot.logs import start_logging
+    from ticketbot.bot.settings import load_settings
+
+    try:
+        from ticketbot.bot.mcp.server import serve
+    except ImportError:
+        raise Problem('This needs the MCP extra. In your clone of ticketbot, run: pip install ".[mcp]"') from None
+    start_logging(logging.WARNING)
+    serve(load_settings())
+
+
+@cli.command()
 def audit(
     audit_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Only this request.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="How many of the latest requests.")] = 50,

@@ -44,17 +44,20 @@ def new_id() -> str:
 
 
 def local_request(app: App, audit_id: str, text: str, *, dry_run: bool = False) -> Request:
-    name = app.site.identity().name if app.settings.jira_url else "the terminal's user"
+    name = app.site.identity().name if app.settings.jira_url else "the local user"
     owner = Person(id="local", name=name, time_zone=get_localzone_name() or "UTC")
     message = Message(number=0, author=owner, body=from_editable(text))
     return new_request(audit_id, message, datetime.now(UTC), dry_run=dry_run or app.dry_run)
 
 
 def confirm(app: App, draft: Draft, outlets: Outlets | None = None) -> Draft:
-    """Carries out a draft here and now. An outage is reported rather than waited for."""
+    """Carries out a draft here and now. An outage is reported rather than waited for.
+
+    One that is confirmed already is taken up again, in case that run died. Its claims keep the writes to one each.
+    """
     press = drafts.Press(new_id(), draft.id, draft.revision, draft.request.requester)
     draft = drafts.confirm(app, press) or draft
-    while drafts.carries(press, draft):
+    while draft.status == "confirmed":
         try:
             return carry_out(app, draft, outlets or Outlets(), last_try=True)
         except StillLooking:

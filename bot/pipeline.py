@@ -108,7 +108,7 @@ class _Run:
 
     def _act(self, name: str, earlier: Draft | None, state: Data | None = None) -> Answered:
         action, context = self.app.actions[name], self._context(earlier)
-        return self._conclude(action, context, action.understand(context, state), earlier)
+        return self._conclude(action, context, self.visit.state or action.understand(context, state), earlier)
 
     def _context(self, earlier: Draft | None = None) -> Context:
         visit, model = self.visit, self.app.model

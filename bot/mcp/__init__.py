@@ -1,0 +1,1 @@
+"""`ticketbot mcp`: the Jira actions as tools, for the owner of the Jira credentials."""
