@@ -2,9 +2,11 @@
 
 import difflib
 import tomllib
+from io import StringIO
 from pathlib import Path
 from typing import Annotated, Literal
 
+from dotenv.parser import parse_stream
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -77,6 +79,7 @@ class Settings(BaseSettings):
 
 def load_settings() -> Settings:
     try:
+        _check_env_file(Path(".env"))
         return Settings()
     except UnicodeDecodeError:
         raise BadInput(".env isn't UTF-8 text. Save it as UTF-8.") from None
@@ -85,6 +88,20 @@ def load_settings() -> Settings:
     except ValidationError as error:
         faults = (f"{str(fault['loc'][0]).upper()}: {_plain(fault['msg'])}" for fault in error.errors())
         raise BadInput(f"A setting is wrong. {'; '.join(faults)}.") from None
+
+
+def _check_env_file(path: Path) -> None:
+    """A line that is skipped in silence could be the one that asks for a dry run."""
+    known = [name.upper() for name in Settings.model_fields]
+    text = path.read_text(encoding="utf-8-sig") if path.is_file() else ""
+    for entry in parse_stream(StringIO(text)):
+        name, skipped = (entry.key or "").upper(), entry.original.string
+        number = entry.original.line + skipped[: len(skipped) - len(skipped.lstrip())].count("\n")
+        if entry.error or (name and entry.value is None):
+            raise BadInput(f"Line {number} of .env can't be read. Write it as NAME=value.")
+        ours = name.startswith("TICKETBOT") and name not in known
+        if ours and (near := difflib.get_close_matches(name, known, n=1, cutoff=0.85)):
+            raise BadInput(f"Line {number} of .env sets {name}, which isn't a setting (did you mean {near[0]}?).")
 
 
 def load_config(settings: Settings) -> Config:

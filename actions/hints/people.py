@@ -1,9 +1,11 @@
 """Who "me", a mention, a name or an e-mail address is in Jira."""
 
 from ticketbot.actions.action import Context
-from ticketbot.actions.hints.choices import fold, named
+from ticketbot.actions.hints.choices import fold, named, words
 from ticketbot.domain.card import Option
 from ticketbot.domain.jira import Account
+from ticketbot.domain.request import Request
+from ticketbot.domain.thread import Person
 
 _ME = {"me", "myself", "i", "my", "mine", "moi", "mir", "mich", "mi", "yo", "mim", "мне", "我", "私", "自分"}
 _NOBODY = {"nobody", "no one", "noone", "none", "unassigned"}
@@ -29,8 +31,13 @@ def accounts_meant(context: Context, hint: str, project_key: str, *, assignable:
     if name.startswith(_CHOSEN):
         account = jira.account(name.removeprefix(_CHOSEN))
         return [account] if account else []
-    people = [request.requester] if means_me(name) else named(name, request.mentioned, lambda person: person.name)
+    people = [_speaker(request)] if means_me(name) else named(name, request.mentioned, lambda person: person.name)
     known = {account.id: account for person in people if (account := jira.account_of(person))}
     if known or means_me(name) or not name:
         return list(known.values())
     return jira.find_accounts(name, project_key, assignable=assignable)
+
+
+def _speaker(request: Request) -> Person:
+    """A colleague who revises a draft doesn't become its "me", unless they say so."""
+    return request.requester if _ME & set(words(request.text)) else request.message.author

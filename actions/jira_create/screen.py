@@ -60,14 +60,15 @@ def carry_over(context: Context, before: JiraCreateState, after: JiraCreateState
         return after
     entered, project = dict(after.entered), choose_project(context, after)
     if isinstance(project, Project) and project.key != old.project.key:
-        chosen = entered.pop("issuetype", [])
-        names = [each.name for each in context.jira.types(old.project.key) if each.id in chosen]
-        if names and len(same := types_meant(names[0], context.jira.types(project.key))) == 1:
+        chosen, types = entered.pop("issuetype", []), context.jira.types(project.key)
+        names = [each.name for each in [*types, *context.jira.types(old.project.key)] if each.id in chosen]
+        if names and len(same := types_meant(names[0], types)) == 1:
             entered["issuetype"] = [same[0].id]
     new = _screen(context, after.but(entered=entered))
     if new is None or (new.project.key, new.type.id) == (old.project.key, old.type.id):
         return after.but(entered=entered)
-    kept = {name: values for name, values in entered.items() if name in OWN_INPUTS}
+    only_new = {field.id for field in new.fields} - {field.id for field in old.fields}  # from a rebuilt form
+    kept = {name: values for name, values in entered.items() if name in OWN_INPUTS or name in only_new}
     for was in old.fields:
         field = field_named(was.id, new.fields) or field_named(was.name, new.fields)
         if field and was.id in entered and was.id not in OWN_INPUTS:

@@ -67,7 +67,7 @@ class ModelCall:
 
     @property
     def data(self):
-        return json.loads(self.user)
+        return json.loads(self.user.splitlines()[-1])  # the pictures' names come first
 
 
 class Rejected(Exception):
