@@ -9,6 +9,8 @@ from ticketbot.actions.hello import Hello
 from ticketbot.actions.help import Help
 from ticketbot.actions.jira_comment import JiraComment
 from ticketbot.actions.jira_create import JiraCreate
+from ticketbot.actions.jira_find import JiraFind
+from ticketbot.actions.jira_report import JiraReport
 from ticketbot.actions.jira_update import JiraUpdate
 from ticketbot.actions.unknown import Unknown
 from ticketbot.domain.errors import Problem
@@ -20,6 +22,8 @@ ACTIONS: list[Action[Any]] = [
     JiraCreate(),
     JiraComment(),
     JiraUpdate(),
+    JiraFind(),
+    JiraReport(),
 ]
 
 PROMPT_FILES = ("description.md", "instruction.md", "help.md", "examples.txt")

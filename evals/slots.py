@@ -18,6 +18,7 @@ from ticketbot.actions.registry import ACTIONS, checked
 from ticketbot.domain.config import ChannelRules, Config
 from ticketbot.domain.data import Data, Json
 from ticketbot.domain.errors import Problem
+from ticketbot.domain.jira import TICKET_KEY, project_of
 from ticketbot.domain.request import Request
 from ticketbot.domain.richtext import paragraph
 from ticketbot.domain.thread import Message, Person, Thread
@@ -45,12 +46,13 @@ class Case(Data):
 def measure_slots(path: Path, model: Model, progress: Callable[[int, int], None]) -> Json:
     """A slot that is read but not expected counts as wrong, and is counted under `invented` too."""
     cases, actions, meter = read_cases(path, Case), checked(ACTIONS), Meter(model)
+    config = _site_of(cases)
     by_slot, by_action = defaultdict[str, list[bool]](list), defaultdict[str, list[bool]](list)
     mistakes, seconds, invented, failed = [], [], 0, 0
     for done, case in enumerate(cases, 1):
         started, error = time.monotonic(), ""
         try:
-            got = _slots(actions[case.action].understand(_context(case.text, meter), None).model_dump())
+            got = _slots(actions[case.action].understand(_context(case.text, config, meter), None).model_dump())
         except Problem as problem:
             got, error = {}, str(problem)
         seconds.append(time.monotonic() - started)
@@ -110,9 +112,16 @@ def _share(verdicts: list[bool]) -> Json:
     return {"right": sum(verdicts), "of": len(verdicts), "accuracy": round(sum(verdicts) / (len(verdicts) or 1), 3)}
 
 
-def _context(text: str, meter: Meter) -> Context:
-    """No thread, no records and no list of projects: the request is all that there is to go on."""
-    person, config = Person(id="requester", name="Requester"), Config()
+def _site_of(cases: list[Case]) -> Config:
+    """The bot always knows its projects. Here they are all that the file names, the same for every case."""
+    names = [case.expect.get("project") or project_of(str(case.expect.get("ticket", ""))) for case in cases]
+    keys = {str(name).upper() for name in names}
+    return Config(allowed_projects=sorted(key for key in keys if TICKET_KEY.fullmatch(f"{key}-1")))
+
+
+def _context(text: str, config: Config, meter: Meter) -> Context:
+    """No thread and no records: the request is all that there is to go on."""
+    person = Person(id="requester", name="Requester")
     message = Message(number=0, author=person, body=[paragraph(text)])
     request = Request(id="eval", text=text, message=message, requester=person, sent_at=NOW)
     jira = Jira(connect(None, None, None), config, None)

@@ -12,7 +12,7 @@ from ticketbot.actions.hints.choices import fold, priorities_meant
 from ticketbot.actions.hints.dates import dates_meant, show_date
 from ticketbot.actions.hints.issue_types import names_a_type, types_meant
 from ticketbot.actions.hints.people import account_option, accounts_meant, means_me, means_nobody
-from ticketbot.actions.hints.periods import Period, resolve_period
+from ticketbot.actions.hints.periods import Period, one_period, resolve_period
 from ticketbot.actions.hints.statuses import meaning_of, statuses_meant
 from ticketbot.actions.hints.values import label_of
 from ticketbot.actions.jira_find.schema import JiraFindState
@@ -104,19 +104,20 @@ class Criteria:
         if (limit := re.match(r"(?i)(by|before) (.+)", hint)) and len(days := dates_meant(limit[2], today)) == 1:
             last = days[0] - timedelta(limit[1].lower() == "before")
             return Criterion(f'duedate <= "{last}"', f"due by {show_date(last)}")
-        period = _one_period(name, hint, _ahead(hint, today) or resolve_period(hint, today))
+        plain = re.search(r"(?i)\d{4}|last|past|since", hint)  # resolve_period takes "April" for the one gone by
+        period = one_period(name, hint, _ahead(hint, today) or (resolve_period(hint, today) if plain else None))
         if isinstance(period, Input):
             return period
-        return Criterion(f'duedate >= "{period.start}" AND duedate <= "{period.end}"', f"due {_shown(period)}")
+        return Criterion(f'duedate >= "{period.start}" AND duedate <= "{period.end}"', f"due {period}")
 
     def _moment(self, name: str, hint: str) -> Criterion | Input:
         request = self._context.request
-        period = _one_period(name, hint, resolve_period(hint, request.today))
+        period = one_period(name, hint, resolve_period(hint, request.today))
         if isinstance(period, Input):
             return period
         zone, days = ZoneInfo(request.requester.time_zone), (period.start, period.end + timedelta(1))
         start, end = (jql.moment(datetime.combine(day, time(), zone), self._context.jira.time_zone) for day in days)
-        return Criterion(f"{name} >= {start} AND {name} < {end}", f"{name} {_shown(period)}")
+        return Criterion(f"{name} >= {start} AND {name} < {end}", f"{name} {period}")
 
     def _of_all(self, read: Callable[[str], list[T]]) -> list[T]:
         return [item for items in overlap.each(read, self._projects) for item in items.result()]
@@ -131,20 +132,6 @@ def _ahead(hint: str, today: date) -> list[Period]:
         monday = today + timedelta(7 * (span[1] == "next") - today.weekday())
         return [Period(start=monday, end=monday + timedelta(6))]
     return [Period(start=day, end=day) for day in dates_meant(hint, today)]
-
-
-def _one_period(name: str, hint: str, meant: Period | list[Period] | None) -> Period | Input:
-    periods = meant if isinstance(meant, list) else [meant] if meant else []
-    if len(periods) == 1:
-        return periods[0]
-    if periods:
-        return _ask(name, f"“{hint[:80]}” can mean more than one.", [f"{each.start} to {each.end}" for each in periods])
-    return _ask(name, f"“{hint[:80]}” is not a period that I can work out. Try 2030-01-01 to 2030-01-31.")
-
-
-def _shown(period: Period) -> str:
-    start, end = show_date(period.start), show_date(period.end)
-    return f"on {start}" if start == end else f"from {start} to {end}"
 
 
 def _one_of(field: str, name: str, names_by_id: dict[str, str]) -> Criterion:

@@ -16,7 +16,7 @@ _FILED = r"(?:report|file|creat|rais|logg?|submitt?|open(?=ed))(?:ed|e|d)?\b"
 _NOT_A_NAME = (
     r"(?!(?:what|who|that|there|here|how|where|let|any\w*|some\w*|we|you|they|jira|week|month|year|new|open)\b)"
 )
-_WHO = rf"(?<![\w']){_NOT_A_NAME}(I\b|(?-i:@?[A-Z][\w.-]+(?: [A-Z][\w.-]+)?))"
+_WHO = rf"(?<![\w']){_NOT_A_NAME}(I\b|(?-i:@?[A-Z][\w.-]{{1,40}}(?: [A-Z][\w.-]{{1,40}})?))"
 _ASKING = (
     r"^(?:(?:hi|hey|please|pls|can you|could you|help me),? )*"
     r"(?:show|list|find|get|give|search|fetch|display|which|are|any|all|open|closed|blocked)\b"
@@ -121,7 +121,7 @@ def _assignee(said: Phrases) -> str:
         rf"\b(?:is|am|'s) ({PERSON}) (?=working on)",
         rf"\b(?:does|do) {_NOT_A_NAME}({PERSON}?) (?:have|own)\b",
         rf"{_WHO}(?:'s|(?<=s)')(?= )",
-        rf"\b{_NOT_A_NAME}([\w.-]+)'s(?= (?:[\w-]+ ){{0,3}}{_THING})",
+        rf"\b{_NOT_A_NAME}([\w.-]{{1,40}})'s(?= (?:[\w-]+ ){{0,3}}{_THING})",
         rf"{_WHO}(?:'m| am| is)? (?=working on|own|clos|resolv|fix|finish)",
         rf"{_THING} for (me\b|@{PERSON})",
     )

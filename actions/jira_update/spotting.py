@@ -13,7 +13,7 @@ _TAG = r"(?:label|tag)s?\b"
 _REMOVE = r"\b(?:remove|drop|delete|clear|strip|take(?: off)?|get rid of|lose)"
 _STATUS = rf"(?:{'|'.join(STATUS_WORDS)})(?![\w-])"
 _END = r"(?= ?[,;.!?(]| ?$| (?:and|please|pls|now|as|since|because|with|instead|again|thanks|column|status)\b)"
-_NAMED = rf"""(?:the )?["“]?(?!it\b|the\b)(\w[\w' /-]{{0,40}}?)["”]?{_END}"""
+_NAMED = rf"""(?:the )?["“]?(?!it\b|the\b)(\w[\w' /→-]{{0,60}}?)["”]?{_END}"""
 _MOVE = r"\b(?:move[ds]?|transition|put|send|set|drag|kick|push|switch|change|flip|go(?:es)?|status|update|bump)\b"
 
 
@@ -69,7 +69,7 @@ def _assignee(said: Phrases) -> str:
         r"\b(I)(?:'ll| will| can|'m| am) (?:take|taking|pick|picking|grab|handle|own)\b",
         r"\b(mine|claim|grab)\b",
         rf"\b(?:belongs to|can(?= \S+ (?:get|have|take) it)) (?!you\b|we\b)({PERSON}?)\b(?= get| have| take| now|\W*$)",
-        r"((?-i:@?[A-Z]\w+(?: [A-Z]\w+)?))(?: is| will| should| can|'s|'ll)? "
+        r"(?<!\w)((?-i:@?[A-Z]\w+(?: [A-Z]\w+)?))(?: is| will| should| can|'s|'ll)? "
         r"(?:tak(?:e|es|ing)|owns?|pick\w*|handle)\b",
         rf"\b(?:re)?assign (?:it )?({PERSON})",
         rf"(?:\bto|->|→) (?=@|me\b)({PERSON})",

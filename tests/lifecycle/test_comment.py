@@ -99,7 +99,7 @@ def test_what_is_missing_is_asked_for_and_can_be_answered_in_words(office):
     assert isinstance(office.ask(COMMENT, "add this to the ticket", THREAD), Question)
     assert "500 EUR" in office.enter({"ticket": ["PAY-2"]}).card.text
     assert [ask.id for ask in office.ask(COMMENT, "comment on PAY-1").asks] == ["text"]
-    assert "It works again" in str(office.say("It works again").effects[0].body)
+    assert "Root cause: as in PAY-2" in office.say("Root cause: as in PAY-2").card.text
 
 
 def test_rights_and_the_display_rule(office):

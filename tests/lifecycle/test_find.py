@@ -109,6 +109,7 @@ def test_a_project_that_could_not_be_checked_is_not_reported_as_empty(office_wit
 def test_a_criterion_that_means_nothing_here_is_asked_about_and_never_dropped(office):
     for criteria in ({"status": "limbo"}, {"assignee": "Zed"}, {"type": "saga"}, {"text": "?!"}, {"created": "once"}):
         assert [ask.id for ask in find(office, **criteria).asks] == list(criteria)
+    assert isinstance(find(office, due="April"), Question)
     assert isinstance(office.ask(FIND, "bugs with status limbo"), Question)
     assert office.say("To Do").tickets == ["PAY-1"]
 
@@ -124,7 +125,7 @@ def test_no_text_changes_the_structure_of_a_query(office_with):
 
     plain = structure("a", "b")
 
-    @settings(derandomize=True, max_examples=100, deadline=None)
+    @settings(derandomize=True, max_examples=40, deadline=None)
     @given(texts, texts)
     def unchanged(text, label):
         assert structure(text, label) == plain

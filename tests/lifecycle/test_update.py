@@ -54,6 +54,9 @@ def test_x7_two_ways_to_one_status_are_asked_about_and_so_is_a_required_field(of
     question = office.ask(UPDATE, "move PAY-1 to done")
     assert options(question) == ["Finish → Done", "Reject → Done"]
     assert options(office.enter({"status": ["Reject → Done"]})) == ["Done", "Won't Do", "Duplicate"]
+    asked = office.state
+    assert "Done (Resolution: Done)" in office.say("Done").card.text
+    office.state = asked
     held = office.confirm(office.say("duplicate"))
     assert office.ticket.fields["resolution"]["name"] == "Duplicate"
     assert held.title == "Updated PAY-1" and "Done (Duplicate)" in held.text
