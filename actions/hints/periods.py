@@ -92,13 +92,23 @@ def _readings(said: str, today: date) -> list[Period]:
         ends = [f"{days[1]} {days[2]}", f"{days[1]} {days[3]}"]
     if len(ends) != 2:
         return _single(said, today)
-    periods = []
-    for last in _single(ends[1], today):
-        first = f"{ends[0]} {last.end:%B}" if re.fullmatch(_NTH, ends[0]) else ends[0]
-        # A start with no year lies before the end; "last week to yesterday" is still counted from today.
-        starts = _single(first, today if re.search(r"last|this|ago|today|yesterday", first) else last.end)
-        periods += [Period(start=each.start, end=last.end) for each in starts if each.start <= last.end]
-    return periods
+    return _between(ends[0], ends[1], today)
+
+
+def _between(first: str, last: str, today: date) -> list[Period]:
+    """An end with no year follows the start, and a start with no year lies before the end."""
+    if re.fullmatch(_NTH, first):
+        first += re.sub(_NTH, "", last, count=1)
+    starts, ends = _single(first, today), _single(last, today)
+    if re.search(r"\d{4}|last year", last) and not re.search(r"last|this|ago|today|yesterday", first):
+        pairs = [(start, end) for end in ends for start in _single(first, end.end)]
+    elif re.search(r"last|this|ago|day", last):
+        pairs = [(start, end) for end in ends for start in starts]
+    else:
+        pairs = [
+            (start, end) for start in starts for end in _single(last, _month_start(start.start, 12) - timedelta(1))
+        ]
+    return [Period(start=start.start, end=end.end) for start, end in pairs if start.start <= end.end]
 
 
 def _single(said: str, today: date) -> list[Period]:

@@ -1,0 +1,101 @@
+"""Fetches the tickets that a report needs, narrowed to its focus, and works out the figures."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from ticketbot.actions.action import Context
+from ticketbot.actions.hints.choices import matching
+from ticketbot.actions.hints.issue_types import names_a_type, types_meant
+from ticketbot.actions.hints.periods import Period
+from ticketbot.actions.jira_report.chart import chart_of
+from ticketbot.actions.jira_report.metrics import METRICS, Metric, needed, period_before, window_of
+from ticketbot.actions.jira_report.table import Table, tabulate
+from ticketbot.domain.card import Chart
+from ticketbot.domain.errors import Problem, Refused
+from ticketbot.domain.jira import IssueType, Project, Ticket
+from ticketbot.services.jira import jql
+
+MAX_TICKETS = 50_000
+MAX_FOCUS = 5
+
+
+@dataclass(frozen=True)
+class Report:
+    project: Project
+    period: Period
+    before: Period
+    table: Table
+    chart: Chart
+    only: list[str]  # the types and components that it is narrowed to
+    metrics: list[Metric]  # those that were asked about
+    not_found: list[str]  # parts of the focus that name nothing
+    done_but_unresolved: int
+
+
+def gather(context: Context, project: Project, period: Period, focus: str) -> Report:
+    zone, today = ZoneInfo(context.request.requester.time_zone), context.request.today
+    days = context.config.report.stale_days
+    now, before = (window_of(each, zone, today, days) for each in (period, period_before(period)))
+    metrics, subjects = _read_focus(focus)
+    known = _types(context, project)
+    tickets = _fetch(context, project, jql.all_of(_scope(_meant(subjects, known), []), needed(before, now)))
+
+    known = known or [IssueType(id=name, name=name) for name in sorted({ticket.type for ticket in tickets})]
+    types, in_use = _meant(subjects, known), sorted({name for ticket in tickets for name in ticket.components})
+    meant = {each: matching(each, in_use, str)[:MAX_FOCUS] for each in subjects if not types_meant(each, known)}
+    components = sorted({name for names in meant.values() for name in names})
+    tickets = [ticket for ticket in tickets if not types or ticket.type in types.values()]
+    tickets = [ticket for ticket in tickets if not components or set(components) & set(ticket.components)]
+    scope = jql.all_of(f"project={jql.quote(project.key)}", _scope(types, components))
+    return Report(
+        project,
+        period,
+        before.period,
+        tabulate(tickets, project.key, scope, {each.name: each.id for each in known}, now, before),
+        chart_of(tickets, period, zone),
+        only=[*types.values(), *components],
+        metrics=metrics,
+        not_found=[subject for subject, names in meant.items() if not names],
+        done_but_unresolved=sum(ticket.status.category == "done" and not ticket.resolved for ticket in tickets),
+    )
+
+
+def _read_focus(focus: str) -> tuple[list[Metric], list[str]]:
+    """The metrics that it names, and what else: "overdue bugs" has one of each, "Open Banking" is only a name."""
+    metrics, subjects = [], []
+    for piece in re.split(r",| in ", focus[:200])[:MAX_FOCUS]:
+        for metric in METRICS:
+            if found := re.match(rf"(?i:{metric.words})(?:$| (?=[a-z]))", piece.strip()):
+                metrics.append(metric)
+                piece = piece.strip()[found.end() :]
+        subject = re.sub(r"(?i)\b(?:the|by|components?|types?|tickets|issues)\b", "", piece).strip()
+        subjects += [subject] if names_a_type(subject) else []
+    return list(dict.fromkeys(metrics)), subjects
+
+
+def _meant(subjects: list[str], types: list[IssueType]) -> dict[str, str]:
+    return {each.id: each.name for subject in subjects for each in types_meant(subject, types)}
+
+
+def _scope(type_ids: Iterable[str], components: Iterable[str]) -> str:
+    return jql.all_of("level is EMPTY", jql.one_of("type", type_ids), jql.one_of("component", components))
+
+
+def _types(context: Context, project: Project) -> list[IssueType]:
+    """Their ids work in JQL whatever the site's language. Jira lists them only for an account that may create."""
+    with suppress(Problem):
+        return context.jira.types(project.key)
+    return []
+
+
+def _fetch(context: Context, project: Project, where: str) -> list[Ticket]:
+    tickets = list(context.jira.all_tickets(project.key, where, MAX_TICKETS + 1))
+    if len(tickets) > MAX_TICKETS:
+        raise Refused(
+            f"This report on {project.key} would take more than {MAX_TICKETS:,} tickets, which is my limit. "
+            "Ask for a shorter period, or for one type of ticket."
+        )
+    return tickets

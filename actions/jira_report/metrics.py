@@ -1,0 +1,122 @@
+"""Each metric's one definition, as a test of a ticket and as the JQL that finds the same ones. See docs/reports.md."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from statistics import median
+
+from ticketbot.actions.hints.periods import Period
+from ticketbot.domain.jira import Ticket
+
+
+@dataclass(frozen=True)
+class Window:
+    """A period as instants. The days are the requester's."""
+
+    period: Period
+    start: datetime
+    end: datetime  # the first instant that is outside
+    late_before: date  # a ticket due today isn't late yet
+    stale_before: datetime
+
+
+def window_of(period: Period, zone: tzinfo, today: date, stale_days: int) -> Window:
+    after = period.end + timedelta(1)
+    days = (period.start, after, today - timedelta(stale_days))
+    start, end, stale_before = (datetime.combine(day, time(), zone).astimezone(UTC) for day in days)
+    return Window(period, start, end, min(after, today), stale_before)
+
+
+def period_before(period: Period) -> Period:
+    """As many whole months, or else as many days. Less than a week is set against the same weekdays."""
+    start, after = period.start, period.end + timedelta(1)
+    if start.day == after.day == 1:
+        year, month = divmod(2 * (start.year * 12 + start.month) - (after.year * 12 + after.month) - 1, 12)
+        return Period(start=date(year, month + 1, 1), end=start - timedelta(1))
+    shift = max(after - start, timedelta(7))
+    return Period(start=start - shift, end=period.end - shift)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    words: str  # a pattern for how people and models say it
+    includes: Callable[[Ticket, Window], bool]
+    where: Callable[[Window], str]
+    measure: Callable[[Sequence[Ticket]], float | None] = len
+    compared: bool = True  # False where Jira's fields tell only how things stand today
+
+    def value(self, tickets: Sequence[Ticket], window: Window) -> float | None:
+        return self.measure([ticket for ticket in tickets if self.includes(ticket, window)])
+
+
+def needed(before: Window, now: Window) -> str:
+    """The JQL for every ticket that a metric can include in either period, and no older one."""
+    return _open_between(before.start, now.end)
+
+
+def _median_days(tickets: Sequence[Ticket]) -> float | None:
+    days = [(ticket.resolved - ticket.created) / timedelta(1) for ticket in tickets if ticket.resolved]
+    return round(median(days), 1) if days else None
+
+
+def _open_between(start: datetime, end: datetime) -> str:
+    return f"created<{_instant(end)} AND (resolved is EMPTY OR resolved>={_instant(start)})"
+
+
+def _within(field: str, window: Window) -> str:
+    return f"{field}>={_instant(window.start)} AND {field}<{_instant(window.end)}"
+
+
+def _instant(moment: datetime) -> int:
+    """Milliseconds since 1970. Jira would read a written date in the time zone of whoever opens the link."""
+    return int(moment.timestamp()) * 1000
+
+
+OPENED = Metric(
+    "opened",
+    "opened|created|filed|new|incoming|intake",
+    lambda ticket, window: window.start <= ticket.created < window.end,
+    lambda window: _within("created", window),
+)
+RESOLVED = Metric(
+    "resolved",
+    "resolved|closed|fixed|finished|completed|throughput",
+    lambda ticket, window: ticket.resolved is not None and window.start <= ticket.resolved < window.end,
+    lambda window: _within("resolved", window),
+)
+BACKLOG = Metric(
+    "backlog",
+    "backlog|unresolved|open",
+    lambda ticket, window: ticket.created < window.end and (ticket.resolved is None or ticket.resolved >= window.end),
+    lambda window: _open_between(window.end, window.end),
+)
+OVERDUE = Metric(
+    "overdue",
+    "overdue|late|past due",
+    lambda ticket, window: (ticket.due or date.max) < window.late_before and BACKLOG.includes(ticket, window),
+    lambda window: f'{BACKLOG.where(window)} AND due<"{window.late_before}"',
+)
+STALE = Metric(
+    "stale",
+    "stale|untouched|inactive|age?ing",
+    lambda ticket, window: not ticket.resolved and ticket.created < window.end and ticket.updated < window.stale_before,
+    lambda window: f"created<{_instant(window.end)} AND resolved is EMPTY AND updated<{_instant(window.stale_before)}",
+    compared=False,
+)
+UNASSIGNED = Metric(
+    "unassigned",
+    "unassigned|unowned|no assignee|no owner",
+    lambda ticket, window: not ticket.resolved and ticket.created < window.end and not ticket.assignee,
+    lambda window: f"created<{_instant(window.end)} AND resolved is EMPTY AND assignee is EMPTY",
+    compared=False,
+)
+TIME_TO_RESOLVE = Metric(
+    "time to resolve",
+    "(?:time|days) to (?:resolve|resolution|close|fix)|(?:resolution|cycle|lead) times?|mttr",
+    RESOLVED.includes,
+    RESOLVED.where,
+    _median_days,
+)
+METRICS = [OPENED, RESOLVED, BACKLOG, OVERDUE, STALE, UNASSIGNED, TIME_TO_RESOLVE]
+PARTS_OF_BACKLOG = [OVERDUE, STALE, UNASSIGNED]
