@@ -50,7 +50,7 @@ class _Execution:
         self.app, self.draft, self.outlets, self.last_try = app, draft, outlets, last_try
         self.person = draft.confirmer or draft.request.requester
         self.jira = app.jira(self.person, draft.origin)
-        self.once = Once(self.jira, app.store.claims, draft, app.settings.ticketbot_settle_seconds, last_try)
+        self.once = Once(app.site, self.jira, app.store.claims, draft, app.settings.ticketbot_settle_seconds, last_try)
         self.lines: list[Line] = []
         self.writes: list[Write] = []
         self.key: str | None = None

@@ -13,6 +13,7 @@ from ticketbot.domain.draft import Draft
 from ticketbot.domain.effects import Create, JiraEffect, Link
 from ticketbot.domain.errors import Problem, Unavailable, Uncertain
 from ticketbot.services.jira.access import Jira
+from ticketbot.services.jira.site import Site
 from ticketbot.services.store.claims import Claim, Claims
 
 _CHECKING = "Jira didn't answer, so I'm checking whether it went through. I won't send it twice."
@@ -30,6 +31,7 @@ class Unsettled(Uncertain):
 
 @dataclass(frozen=True)
 class Once:
+    site: Site
     jira: Jira
     claims: Claims
     draft: Draft
@@ -41,6 +43,7 @@ class Once:
         claim = self.claims.get(marker)
         if claim is None:
             self.jira.authorise(effect)
+            self.site.api.get("myself")  # in an outage this fails harmlessly, where the write would be left in doubt
             what = f"{effect.kind} {effect.project if isinstance(effect, Create) else effect.ticket}"
             who = self.draft.confirmer.name if self.draft.confirmer else None
             claim = self.claims.take(marker, self.draft.audit_id, what, who)

@@ -25,6 +25,7 @@ POLL_SECONDS = 0.25
 BEAT_SECONDS = 1.0
 DEAD_AFTER_BEATS = 10
 DRAIN_SECONDS = 25
+ACK_SECONDS = 3  # what Slack allows
 _VERSION = "1"  # DBOS resumes only its own version's workflows, so this never changes
 
 
@@ -34,6 +35,7 @@ class Queue:
         self._database, self._work = database, work
         self._replica = "local" if database.file else uuid.uuid4().hex
         self._silence: dict[str, tuple[int, int]] = {}  # for each peer: its last count, and our beats since
+        self._storing: list[str] = []  # the keys that are being put
         self._lock = FileLock(f"{database.file}.lock", mode=0o600) if database.file else None
         self._workflow = DBOS.workflow(name="job", max_recovery_attempts=1000)(self._job())
 
@@ -66,9 +68,14 @@ class Queue:
 
     def put(self, lane: str, key: str, job: Json) -> None:
         """Returns once the job is stored. A key that is already there is ignored."""
-        with SetWorkflowID(key):
-            DBOS.enqueue_workflow(lane, self._workflow, lane, key, job, 0)
-        DBOS.wake_queue(lane)
+        self._storing.append(key)
+        try:
+            with SetWorkflowID(key):
+                DBOS.enqueue_workflow(lane, self._workflow, lane, key, job, 0)
+        finally:
+            self._storing.remove(key)
+        if not self._storing:
+            DBOS.wake_queue(lane)
 
     def beat(self) -> None:
         """Says that this replica lives, and buries any that has fallen silent. Never waits on DBOS, which can block."""
@@ -108,8 +115,15 @@ class Queue:
         """Lets running jobs finish. Those that don't, and those still queued, are kept for the next process."""
         DBOS.destroy(workflow_completion_timeout_sec=DRAIN_SECONDS)
 
+    def _give_way(self) -> None:
+        """In a burst, storing comes before working: Slack is waiting for its acknowledgements."""
+        deadline = time.monotonic() + ACK_SECONDS
+        while self._storing and time.monotonic() < deadline:
+            time.sleep(0.05)
+
     def _job(self) -> Callable[[str, str, Json, int], None]:
         def job(lane: str, key: str, job: Json, attempt: int) -> None:
+            self._give_way()
             try:
                 pause = self._work(job, attempt)
             except DatabaseDown:

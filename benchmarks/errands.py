@@ -1,0 +1,124 @@
+"""One person's request in a fault run, and what Slack and Jira hold of it afterwards."""
+
+import copy
+import random
+import time
+from collections import Counter
+
+from tests.e2e.harness import KEY
+from tests.standins.slack import controls, text_of
+from ticketbot.bot.slack.manifest import SHORTCUT
+
+HABITS = {  # the share of requests
+    "by shortcut, so the card is private": 0.2,
+    "thread has two files": 0.2,
+    "delivered again though acknowledged": 0.2,
+    "mention edited": 0.1,
+    "double click": 0.3,
+}
+WRONG = (
+    "duplicate tickets",
+    "duplicate attachments",
+    "duplicate links",
+    "duplicate Slack messages",
+    "acknowledged, with neither a result nor a message",
+    "card names a wrong ticket, or denies one that exists",
+    "file or link missing without a word",
+)
+UNSETTLED = "left for the user to settle"
+
+
+class Errand:
+    def __init__(self, world, number, seed):
+        chance = random.Random(f"{seed}:{number}")
+        draws = [chance.random() < share for share in HABITS.values()]
+        self.private, with_files, self.repeated, self.edited, self.double = draws
+        self.world, self.slack, self.title = world, world.slack, f"Refund {number} fails with error 502"
+        self.user = world.person(f"Person{number} Example")
+        self.files = ["app.log", "gateway.log"] * with_files
+        files = [self.slack.add_file(name, f"{name}: timed out".encode()) for name in self.files]
+        self.root = world.thread(self.title, "It began this morning.", **({"files": files} if files else {}))
+        self.acts = Counter()
+
+    def run(self, over):
+        """Asks, waits for the card, and confirms it."""
+        self._ask(over)
+        while not (over.wait(0.1) or self._answers()):
+            pass
+        if card := self.offering("confirm"):
+            self.press(card, "confirm", over)
+
+    def press(self, card, button, over):
+        seen = copy.copy(card)  # it stays on their screen for a moment
+        while not (self.slack.click(seen, button, self.user).acked or over.wait(1)):
+            self.acts["clicks repeated for want of an acknowledgement"] += 1
+        if self.double:
+            self.acts["double clicks"] += self.slack.click(seen, button, self.user).acked
+
+    def offering(self, button):
+        offered = (card for card in self._answers() if any(each["action_id"] == button for _, each in controls(card)))
+        return next(offered, None)
+
+    def verdict(self):
+        """Counts from what Slack and Jira hold, never from the bot's own records."""
+        tickets = self.world.titled(self.title)
+        thread, direct = self.slack.posts(self.root), self.slack.dms(self.user)
+        said = " ".join(map(text_of, self._answers()))
+        named = {key for message in thread + direct for key in KEY.findall(message.text)}
+        found = Counter({"duplicate tickets": len(tickets[1:])})
+        # A shortcut that wasn't acknowledged is used again, which makes a second request with its own audit id.
+        audit_ids = [(each.channel, text_of(each).rpartition("Audit id")[2]) for each in thread + direct]
+        found["duplicate Slack messages"] = max(len(audit_ids) - len(set(audit_ids)), len(thread) - 1)
+        for ticket in tickets:
+            attached = [file["filename"] for file in ticket.attachments]
+            found["duplicate attachments"] += len(attached) - len(set(attached))
+            found["duplicate links"] += len(ticket.links[1:])
+            missing = [f"Attaching {name}" for name in self.files if name not in attached]
+            missing += ["The link to the thread"] * (not ticket.links)
+            if named:
+                found["file or link missing without a word"] += sum(each not in said for each in missing)
+                found["file or link missing, and the card says so"] += sum(each in said for each in missing)
+        if self.offering("resend"):
+            found[UNSETTLED] = 1
+            found["  the ticket did exist" if tickets else self._why_absent()] = 1
+        elif named:
+            found["filed"] = 1
+            found["card names a wrong ticket, or denies one that exists"] = int(named != {t.key for t in tickets})
+        elif "Nothing was written" in said or (said and self.title not in said):
+            found["ended in a message that says why not"] = 1
+            found["card names a wrong ticket, or denies one that exists"] = len(tickets)
+        else:
+            found["acknowledged, with neither a result nor a message"] = 1
+        return found
+
+    def _ask(self, over):
+        if self.private:  # Slack never sends a shortcut again; it shows an error, and the person tries once more
+            while not (self.slack.shortcut(self.root, SHORTCUT, self.user).acked or over.wait(1)):
+                self.acts["shortcuts repeated for want of an acknowledgement"] += 1
+            return
+        sent = self.slack.mention(self.user, self.root, "file a bug for this")
+        while not (sent.acked or over.wait(1)):
+            sent = self.slack.redeliver(sent)
+            self.acts["redeliveries for want of an acknowledgement"] += 1
+        if self.repeated:
+            self.acts["redeliveries of acknowledged events"] += self.slack.redeliver(sent).acked
+        if self.edited:
+            time.sleep(0.2)
+            self.acts["edited mentions"] += self.slack.edit(sent.message, "file a bug for this, please").acked
+
+    def _answers(self):
+        seen = self.slack.posts(self.root) + self.slack.dms(self.user) + self.slack.ephemerals(self.user)
+        return [message for message in seen if not text_of(message).startswith("Working on it")]
+
+    def _why_absent(self):
+        creates = self.world.jira.calls_to(lambda call: is_create(call) and self.title.encode() in call.body)
+        fault = creates[-1].fault if creates else None
+        if fault and fault.response is None:
+            return "  a dropped create that Jira never acted on"
+        if fault and fault.response.status >= 500:
+            return "  a 5xx on a create that Jira never acted on"
+        return "  interrupted between the claim and the sending"
+
+
+def is_create(call):
+    return call.method == "POST" and call.path.endswith("/issue")

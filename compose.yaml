@@ -1,0 +1,39 @@
+# Three replicas in Socket Mode, sharing their work through Postgres.
+# Put your settings in .env, with a POSTGRES_PASSWORD of letters and digits, then: docker compose up --build -d
+services:
+  bot:
+    build: .
+    env_file: .env
+    environment:
+      TICKETBOT_DATABASE_URL: postgresql://ticketbot:${POSTGRES_PASSWORD}@postgres/ticketbot
+      TICKETBOT_HOST: 0.0.0.0
+      TICKETBOT_HEALTH_PORT: 3000
+      # TICKETBOT_CONFIG: /etc/ticketbot.toml
+    volumes:
+      - models:/data
+      # - ./ticketbot.toml:/etc/ticketbot.toml:ro
+    depends_on:
+      postgres:
+        condition: service_healthy
+    deploy:
+      replicas: 3  # Slack allows an app 10 sockets
+    init: true
+    restart: unless-stopped
+    stop_grace_period: 40s  # running jobs get 25 seconds to finish
+
+  postgres:
+    image: postgres:17
+    environment:
+      POSTGRES_USER: ticketbot
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
+    volumes:
+      - database:/var/lib/postgresql/data
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, ticketbot]
+      interval: 5s
+      retries: 12
+    restart: unless-stopped
+
+volumes:
+  database:
+  models:
