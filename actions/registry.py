@@ -12,6 +12,7 @@ from ticketbot.actions.jira_create import JiraCreate
 from ticketbot.actions.jira_find import JiraFind
 from ticketbot.actions.jira_report import JiraReport
 from ticketbot.actions.jira_update import JiraUpdate
+from ticketbot.actions.keywords import GENERAL
 from ticketbot.actions.unknown import Unknown
 from ticketbot.domain.errors import Problem
 
@@ -27,7 +28,6 @@ ACTIONS: list[Action[Any]] = [
 ]
 
 PROMPT_FILES = ("description.md", "instruction.md", "help.md", "examples.txt")
-_GENERAL = {"hello", "help", "unknown"}
 
 
 def checked(actions: Sequence[Action[Any]]) -> dict[str, Action[Any]]:
@@ -42,7 +42,7 @@ def checked(actions: Sequence[Action[Any]]) -> dict[str, Action[Any]]:
 def _fault(action: Action[Any], by_name: dict[str, Action[Any]]) -> str | None:
     if by_name[action.name] is not action:
         return "another action has the same name"
-    if action.name not in _GENERAL and not re.fullmatch(r"jira_[a-z]+", action.name):
+    if action.name not in GENERAL and not re.fullmatch(r"jira_[a-z]+", action.name):
         return "its name must be <domain>_<verb>, such as jira_create"
     for name in PROMPT_FILES:
         try:

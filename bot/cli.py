@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ticketbot.bot.eval_cli import AsJson, evals
 from ticketbot.domain.errors import BadInput, DatabaseDown, Problem
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+cli.add_typer(evals, name="eval")
 
 
 @cli.command()
