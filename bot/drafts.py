@@ -9,10 +9,10 @@ from ticketbot.actions.action import Action, Context
 from ticketbot.bot.app import App, Visit
 from ticketbot.domain.card import Remark, Values
 from ticketbot.domain.data import Data
-from ticketbot.domain.draft import LIFETIME, Draft
+from ticketbot.domain.draft import LIFETIME, Draft, Result
 from ticketbot.domain.effects import Create
 from ticketbot.domain.errors import Problem, Refused
-from ticketbot.domain.outcome import Outcome, Proposal, Question, Split
+from ticketbot.domain.outcome import Outcome, Proposal, Question, Reply, Split
 from ticketbot.domain.thread import Person
 
 
@@ -71,8 +71,7 @@ def store(
             )
             for id_, part in zip(ids, states, strict=True)
         ]
-        notice = "Split into the drafts below."
-        replaced = earlier and _revise(app, earlier, job, lambda old: old.but(status="cancelled", notice=notice))
+        replaced = earlier and close(app, earlier, job, "Split into the drafts below.")
         app.store.drafts.add(new)
         return tuple(new), replaced
     draft = draft_of(job, state, outcome)
@@ -87,8 +86,15 @@ def preview(app: App, draft: Draft, values: Values, person: Person) -> Draft:
     """The draft as it would be with these values. Stores nothing."""
     action, context = app.actions[draft.action], context_of(app, draft, person)
     state = action.edit(context, action.state.model_validate(draft.state), values)
-    outcome = _draftable(action.decide(context, state))
-    return draft.but(state=state.model_dump(mode="json"), outcome=outcome, decided_for=person.id)
+    outcome, draft = action.decide(context, state), draft.but(decided_for=person.id)
+    if isinstance(outcome, Reply) and isinstance(draft.outcome, Question):  # the answer was all that it needed
+        asked = draft.outcome.but(private=outcome.private)
+        return draft.but(status="done", outcome=asked, result=Result(read_back=outcome.card))
+    return draft.but(state=state.model_dump(mode="json"), outcome=_draftable(outcome))
+
+
+def close(app: App, earlier: Draft, job: str, notice: str) -> Draft:
+    return _revise(app, earlier, job, lambda old: old.but(status="cancelled", notice=notice))
 
 
 def edit(app: App, press: Press, values: Values) -> Draft | None:

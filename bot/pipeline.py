@@ -32,7 +32,7 @@ class Answered:
     intent: Intent | None = None  # None when a button chose the action
     reply: Reply | Refusal | None = None
     drafts: tuple[Draft, ...] = ()
-    replaced: Draft | None = None  # a draft that was split into `drafts`
+    replaced: Draft | None = None  # the draft that was split, or the question that was answered
 
 
 def answer(app: App, visit: Visit, revising: Draft | None = None) -> Answered:
@@ -125,7 +125,9 @@ class _Run:
     def _conclude(self, action: Action[Any], context: Context, state: Data, earlier: Draft | None) -> Answered:
         outcome = action.decide(context, state)
         if isinstance(outcome, Reply | Refusal):
-            return Answered(action.name, self.intent, outcome)
+            answered = isinstance(outcome, Reply) and earlier and isinstance(earlier.outcome, Question)
+            closed = drafts.close(self.app, earlier, "", "Answered.") if earlier and answered else None
+            return Answered(action.name, self.intent, outcome, replaced=closed)
         stored, replaced = drafts.store(self.app, self.visit, action, context, state, outcome, earlier)
         return Answered(action.name, self.intent, drafts=stored, replaced=replaced)
 

@@ -26,6 +26,9 @@ def dates_meant(text: str, today: date, language: str = "en") -> list[date]:
     said = re.sub(r"^(?:eod|end day) (?=.)|(?<=.) (?:eod|end day|morning|afternoon|evening)$", "", said)
     if not said or len(said) > 60:
         return []
+    if re.fullmatch(r"\d\d?", said) and re.search(r"\d(?:st|nd|rd|th)", text):  # "the 20th"
+        month = _month_start(today, int(said) < today.day)
+        return _day(today, month.month, int(said), month.year)
     if re.fullmatch(r"[\d/.\-年月日 ]+", said):
         return _numeric(said, today)
     return _relative(said, today) or _spelled(said, today) or _translated(text, today, language)

@@ -70,7 +70,7 @@ def _proposal(context: Context, state: JiraCreateState, screen: Screen, filled: 
         parent_field=next(
             (name for name in filled.settings if fields[name] in (NEW_PARENT, {"key": NEW_PARENT})), None
         ),
-        covers=thread.messages[-1].ts if thread.messages else "",
+        covers=max(message.ts for message in [context.request.message, *thread.messages]),
     )
     effects: list[Effect] = [create, *([Link(url=thread.url, title="Slack thread")] if thread.url else [])]
     names = ", ".join(effect.name for effect in files.effects)
