@@ -75,10 +75,10 @@ class Ledger:
             return moment and moment.astimezone(ZoneInfo(zone)).date().isoformat()
 
         self.today, self.db = day(now), sqlite3.connect(":memory:")
-        self.db.execute("create table t (key, type, components, born, done, touched, due, owner, seconds)")
+        self.db.execute("create table t (project, type, components, born, done, touched, due, owner, seconds)")
         rows = [
             (
-                *(each["key"], each["type"], "|".join(["", *each["components"], ""])),
+                *(each["key"].partition("-")[0], each["type"], "|".join(["", *each["components"], ""])),
                 *(day(each[name]) for name in ("created", "resolutiondate", "updated")),
                 *(each["duedate"] and str(each["duedate"]), each["assignee"]),
                 each["resolutiondate"] and each["resolutiondate"].timestamp() - each["created"].timestamp(),
@@ -87,6 +87,7 @@ class Ledger:
             if not each["security"]
         ]
         self.db.executemany("insert into t values (?,?,?,?,?,?,?,?,?)", rows)
+        self.db.execute("create index by_project on t (project)")
 
     def figure(self, project, kind, name, metric, period):
         where = {
@@ -99,7 +100,7 @@ class Ledger:
             "unassigned": "born <= :last and done is null and owner is null",
         }[metric]
         part = {"project": "1", "type": "type = :name", "component": "instr(components, '|' || :name || '|')"}[kind]
-        query = f"select seconds from t where key like :project || '-%' and {part} and {where} order by seconds"
+        query = f"select seconds from t where project = :project and {part} and {where} order by seconds"
         values = {"first": period[0], "last": period[1], "today": self.today, "name": name, "project": project}
         found = [seconds for (seconds,) in self.db.execute(query, values)]
         if metric != "time to resolve":

@@ -98,6 +98,7 @@ def test_a_focus_narrows_the_links_as_it_does_the_figures(site, focus):
     assert_links_reproduce(site, card)
 
 
+@pytest.mark.parametrize("site", ["cloud"], indirect=True)  # Data Center gets the same JQL
 def test_every_query_passes_atlassians_parser(site):
     context = context_for(site)
     table = report_on(context, "PAY", MARCH).table
