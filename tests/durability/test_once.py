@@ -1,0 +1,178 @@
+"""One result for one request, whatever Slack repeats and whatever Jira fails to say."""
+
+import copy
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+from benchmarks.errands import is_create
+from benchmarks.watching import unfinished
+from tests.standins.server import drop, rate_limit, status
+from tests.standins.slack import controls, text_of
+
+
+def idle(world):
+    world.until(lambda: not unfinished(world.bot))
+
+
+def creates(world, title):
+    return world.jira.calls_to(lambda call: is_create(call) and title.encode() in call.body)
+
+
+def unsettled(world, title, fault):
+    card = world.draft(world.thread(title))
+    world.jira.fail(is_create, fault)
+    world.slack.click(card, "confirm", world.dana)
+    world.saying(lambda: [card], "never confirmed")
+    assert [button["action_id"] for _, button in controls(card)] == ["recheck", "resend"]
+    return card
+
+
+def test_clicks_by_several_people_at_once_file_one_ticket(world):
+    root = world.thread("Invoices are sent twice")
+    card = world.draft(root)
+    seen, people = copy.copy(card), [world.dana, world.dana, world.person("Kim Park")] * 2
+
+    with ThreadPoolExecutor(len(people)) as pool:
+        assert all(pool.map(lambda person: world.slack.click(seen, "confirm", person).acked, people))
+    idle(world)
+
+    assert [issue.key for issue in world.titled("Invoices are sent twice")] == [world.key_on(card)]
+    assert world.slack.posts(root) == [card]
+
+
+def test_a_redelivered_or_edited_mention_gets_one_card(world):
+    root = world.thread("Search returns nothing")
+    sent = world.slack.mention(world.dana, root, "file a bug for this")
+    assert world.slack.redeliver(sent).acked
+    idle(world)
+    asked = len(world.models.asked)
+
+    assert world.slack.redeliver(sent).acked
+    assert world.slack.edit(sent.message, "file a bug for this, please").acked
+    idle(world)
+
+    assert len(world.slack.posts(root)) == 1
+    assert len(world.models.asked) == asked
+
+
+def test_an_edit_that_adds_the_mention_runs_once(world):
+    root = world.thread("The logo is blurred")
+    message = world.slack.say(world.dana, root, "file a bug")
+
+    world.slack.redeliver(world.slack.edit(message, "file a bug"))
+    world.slack.edit(message, "file a bug for this")
+    idle(world)
+
+    [card] = world.slack.posts(root)
+    assert "The logo is blurred" in text_of(card)
+
+
+def test_while_jira_is_down_a_confirmed_ticket_waits_and_says_so(world):
+    card = world.draft(world.thread("Exports time out"))
+    idle(world)
+    world.jira.fail("", status(503), times=math.inf)
+
+    world.slack.click(card, "confirm", world.dana)
+    world.saying(lambda: [card], "I'll keep trying")
+    world.jira.heal()
+
+    assert world.key_on(card) == world.titled("Exports time out")[0].key
+    assert len(creates(world, "Exports time out")) == 1
+
+
+def test_jiras_retry_after_is_honoured(world):
+    card = world.draft(world.thread("Uploads are slow"))
+    world.jira.fail(is_create, rate_limit(2))
+
+    world.confirm(card)
+
+    refused, accepted = creates(world, "Uploads are slow")
+    assert accepted.started - refused.ended >= 2  # a lower bound, which no slow machine can break
+
+
+def test_a_lost_answer_is_found_though_the_search_fails_at_first(world):
+    card = world.draft(world.thread("Emails bounce"))
+    idle(world)
+    world.jira.fail(is_create, drop(after=True))
+    world.jira.fail("/search", status(503), times=3)  # for longer than the bot looks
+
+    assert world.confirm(card) == world.titled("Emails bounce")[0].key
+    assert len(creates(world, "Emails bounce")) == 1
+
+
+def test_a_ticket_that_search_hides_is_found_by_looking_again_and_never_resent(world):
+    world.jira.index_lag = math.inf
+    card = unsettled(world, "Totals are wrong", drop(after=True))
+    world.slack.click(card, "recheck", world.dana)
+    idle(world)
+    assert "never confirmed" in text_of(card)
+
+    world.jira.reindex()
+    world.slack.click(card, "recheck", world.dana)
+
+    assert world.key_on(card) == world.titled("Totals are wrong")[0].key
+    assert len(creates(world, "Totals are wrong")) == 1
+
+
+def test_a_write_in_doubt_is_sent_again_only_by_its_confirmer_and_only_once(world):
+    card = unsettled(world, "Avatars are missing", status(502))
+    seen = copy.copy(card)
+    world.slack.click(seen, "resend", world.person("Omar Haddad"))
+    idle(world)
+    assert len(creates(world, "Avatars are missing")) == 1
+
+    world.slack.click(seen, "resend", world.dana)
+    world.slack.click(seen, "resend", world.dana)
+    idle(world)
+
+    assert [issue.key for issue in world.titled("Avatars are missing")] == [world.key_on(card)]
+
+
+def test_lost_answers_double_no_card_file_or_link(world):
+    root = world.thread("Sync crashes", files=[world.slack.add_file("sync.log", b"boom")])
+    world.slack.fail("chat.postMessage", drop(after=True))
+    world.jira.fail("POST .*/attachments", drop(after=True))
+    world.jira.fail("POST .*/remotelink", status(500, after=True))
+
+    issue = world.jira.issues[world.confirm(card := world.draft(root))]
+    idle(world)
+
+    assert world.slack.posts(root) == [card]
+    assert ([file["filename"] for file in issue.attachments], len(issue.links)) == (["sync.log"], 1)
+
+
+def test_two_jobs_that_race_to_post_one_message_post_it_once(world):
+    root = world.thread("Badges overlap", "On small screens")
+    person = world.person("Noor Aziz")
+    world.slack.shortcut(root, "create_ticket", person)
+    seen = copy.copy(world.saying(lambda: world.slack.ephemerals(person), "Badges overlap"))
+    world.slack.delay = lambda call: 0.5 * call.path.endswith("chat.postMessage")
+
+    world.slack.click(seen, "confirm", person)
+    world.until(lambda: world.titled("Badges overlap"))
+    world.slack.click(seen, "confirm", person)
+    idle(world)
+    world.slack.delay = 0
+
+    assert (len(world.slack.dms(person)), len(world.slack.posts(root))) == (1, 1)
+
+
+def test_a_deleted_card_is_posted_again_with_the_result(world):
+    root = world.thread("Filters reset")
+    card = world.draft(root)
+    idle(world)
+    card.deleted = True
+
+    world.slack.click(card, "confirm", world.dana)
+    idle(world)
+
+    [again] = world.slack.posts(root)
+    assert world.key_on(again) == world.titled("Filters reset")[0].key
+
+
+def test_a_request_waits_while_slack_refuses_the_token(world):
+    root = world.thread("Tooltips flicker")
+    world.slack.fail("conversations.replies", status(200, body={"ok": False, "error": "token_revoked"}), times=3)
+
+    assert "Tooltips flicker" in text_of(world.draft(root))
+    assert '"cause": "BadToken"' in world.bot.log.read_text()
