@@ -49,7 +49,8 @@ _PLACES = [
 _ASSIGNMENT = re.compile(
     r"""(?=[pPsStTaAlLeEmMcC])(?i:
         (?P<password>pass(?:word|wd|phrase|wort) | (?<![a-z])pwd | (?<=_)pass)
-      | secret(?:[_-]?key(?:_base)?)? | token | (?:api|access|private|account|auth|app|license|encryption|master)[ _-]?key
+      | secret(?:[_-]?key(?:_base)?)? | token
+      | (?:api|access|private|account|auth|app|license|encryption|master)[ _-]?key
       | (?<![a-z])(?:session_?id|credentials?))
     (?P<sign>\\?["'`]?\]?[ \t]{0,16}(?:=>|:=|=(?!=)|:(?!:))[ \t]{0,16}
       | (?:[ ]for(?:[ ][\w.@-]{1,40}){1,4}?)?[ ](?:is|was)(?:[ ]now)?:?[ ]?(?<![a-z]) | [ ])

@@ -55,8 +55,7 @@ def _rich_text(elements: list[Json], names: Names) -> Document:
             continue
         spans = _spans(element, names)
         if element.get("type") != "rich_text_preformatted":
-            blocks = _paragraph(spans)
-            document += [Quote(spans=b.spans) for b in blocks] if element.get("type") == "rich_text_quote" else blocks
+            document += _paragraph(spans, Quote if element.get("type") == "rich_text_quote" else Paragraph)
         elif code := "".join(span.text for span in spans):
             document.append(Code(text=code))
     return document
@@ -79,13 +78,13 @@ def _add_list(document: Document, element: Json, names: Names) -> None:
         document.append(Bullets(items=items, ordered=ordered))
 
 
-def _paragraph(spans: Line) -> list[Paragraph]:
+def _paragraph(spans: Line, kind: type[Paragraph | Quote] = Paragraph) -> Document:
     spans = tidy(spans)
     if spans and not spans[-1].code:
         spans[-1] = spans[-1].but(text=spans[-1].text.rstrip())
     if spans and not spans[0].code:
         spans[0] = spans[0].but(text=spans[0].text.lstrip("\n"))
-    return [Paragraph(spans=spans)] if (spans := tidy(spans)) else []
+    return [kind(spans=spans)] if (spans := tidy(spans)) else []
 
 
 def _spans(element: Json, names: Names) -> Line:

@@ -13,7 +13,7 @@ _STYLES = [
     re.compile(pattern, re.MULTILINE)
     for pattern in (
         rf"^{_NAME}(?: \([^()\n]{{1,30}}\))?(?: :[\w+-]{{1,40}}:)?(?:\s{{1,2}}APP)?"
-        rf"(?:[ \t\xa0]{{2,8}}|\t|\n[ \xa0]{{1,4}}| (?=\[|{_TIME}(?<=[Mm]))){_STAMP}[ \t]*+$",
+        rf"(?:[ \t]{{2,8}}|\t|\n {{1,4}}| (?=\[|{_TIME}(?<=[Mm]))){_STAMP}[ \t]*+$",
         rf"^(?:{_STAMP} {{1,4}})?<[ @+]?(?P<name>[^\s<>/!?=:]{{1,32}})>:?[ \t]",
         rf"^(?:{_STAMP} {{1,4}}(?:- )?)?\*{{0,2}}@?{_NAME}(?: {_STAMP}| \([^()\n]{{1,30}}\))?\*{{0,2}}"
         r"(?::\*{0,2}(?:[ \t]|$)|：)",
@@ -27,14 +27,16 @@ _LABEL = re.compile(
     r"|secret|key|authorization|type|name|id|code|time|from|to|behaviou?r|device|platform))"
 )
 _PARTICLES = {"de", "da", "del", "di", "van", "von", "der", "la", "le", "bin", "al"}
+_COLOUR = re.compile(r"\x1b\[[\d;]*+m")
 _FENCED = re.compile(r"```.*?```", re.DOTALL)
 _SLACK_CLUTTER = re.compile(rf"^(?:\d+ repl(?:y|ies)|{_TIME})[ \t]*$\n?| \(edited\)[ \t]*$", re.MULTILINE)
 
 
 def split_transcript(text: str) -> list[tuple[str | None, str]]:
     """Each turn's speaker and words. Prose, and whatever precedes the first speaker, has no speaker."""
-    text = text.strip()
+    text = _COLOUR.sub("", text).strip()
     searched = _FENCED.sub(lambda code: "`" * len(code[0]), text)  # same length, and nobody speaks inside code
+    searched = searched.replace("\xa0", " ")
     for style in _STYLES:
         turns = [match for match in style.finditer(searched) if style is not _STYLES[2] or _is_name(match["name"])]
         if len(turns) > 1 or (turns and turns[0].start() == 0):

@@ -1,0 +1,59 @@
+"""Seeded awkward text, made of the marks of every format that is read or written."""
+
+import random
+
+from ticketbot.domain.richtext import Bullets, Code, Heading, Paragraph, Quote, Span
+
+PIECES = [
+    *"*_-+^~?{}[]()|!#@\\`<>&:;.\"'/= \n\t",
+    *"a word x 1 é 支払 😀 h1. bq. 1. -- ---- ?? {{ }} ``` ** ~~ (x) (y) :) :D ;-) &lt; !a.png! [~admin]".split(),  # noqa: SIM905
+    *"{code} {noformat} {quote} {color:red} <!here> <@U1> @channel http://a.example/b mailto:a@b.example".split(),  # noqa: SIM905
+    *[" ", " ", "\n# ", "\n- ", "\n> ", "[a|https://a.example]", "[a](https://a.example)", "<https://a.example|a>"],
+]
+BROKEN = ["\x00", "\ud800", "\x1b[2J", "\x9b", "\u202e", "\r", "\r\n"]
+URLS = ["https://a.example/x_(y)?a=1&b=_2_#c", "http://a.example/", "mailto:a@b.example"]
+
+
+def text(rng, pieces=PIECES):
+    return "".join(rng.choices(pieces, k=rng.randint(0, 8)))
+
+
+def texts(count, pieces=PIECES + BROKEN):
+    rng = random.Random(1)
+    return [text(rng, pieces) + text(rng, pieces) for _ in range(count)]
+
+
+def documents(count, pieces=PIECES, urls=URLS):
+    rng = random.Random(1)
+
+    def span():
+        looks = {name: rng.random() < 0.15 for name in ("bold", "italic", "strike", "code")}
+        return Span(text=text(rng, pieces), url=rng.choice(urls) if rng.random() < 0.15 else None, **looks)
+
+    def line():
+        return [span() for _ in range(rng.randint(0, 3))]
+
+    makers = [
+        lambda: Paragraph(spans=line()),
+        lambda: Quote(spans=line()),
+        lambda: Heading(text=text(rng, pieces)),
+        lambda: Code(text=text(rng, pieces)),
+        lambda: Bullets(items=[line() for _ in range(rng.randint(0, 3))], ordered=rng.random() < 0.5),
+    ]
+    return [[rng.choice(makers)() for _ in range(rng.randint(0, 3))] for _ in range(count)]
+
+
+def broken_documents(count):
+    return documents(count, PIECES + BROKEN, [*URLS, "javascript:alert(1)", "https://a.example/\x1b", ""])
+
+
+def nodes(tree):
+    """Every object in an ADF or Block Kit tree."""
+    for node in tree:
+        yield node
+        yield from nodes(node.get("content") or node.get("elements") or [])
+
+
+def spans_of(document):
+    lines = (line for block in document for line in getattr(block, "items", [getattr(block, "spans", [])]))
+    return [span for line in lines for span in line]
