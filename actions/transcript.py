@@ -1,7 +1,7 @@
 """A request and its thread as a model sees them, and the way back: references to code, citations to links."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ticketbot.actions.action import Context
 from ticketbot.domain.data import Json
@@ -55,8 +55,7 @@ class Transcript:
     def code(self, references: Iterable[str]) -> Document:
         """Each excerpt byte for byte, under a line that says where it is from."""
         document: Document = []
-        for reference in self.known(references):
-            excerpt = self.excerpts[reference]
+        for excerpt in dict.fromkeys(self._whole(self.excerpts[reference]) for reference in self.known(references)):
             label = excerpt.file_name or self.messages[excerpt.source].author.name
             document += [paragraph(label, *self.links([excerpt.source])), Code(text=excerpt.text)]
         return document
@@ -72,6 +71,11 @@ class Transcript:
         """The request gets none: a ticket or comment says who asked."""
         cited = [self.messages[number] for number in sources if number != REQUEST and number in self.messages]
         return [span for each in cited for span in (Span(text=" "), Span(text=f"[{each.number}]", url=each.url))]
+
+    def _whole(self, excerpt: Excerpt) -> Excerpt:
+        """The model may have seen only the ends of a long block. The ticket gets all of it."""
+        uncut = [] if excerpt.file_name else self.messages[excerpt.source].uncut
+        return next((replace(excerpt, text=text) for text in uncut if excerpt.text in text), excerpt)
 
     def _unlinked_if_new(self, span: Span) -> Span:
         if span.url and not any(span.url in full_text(message) for message in self.messages.values()):

@@ -39,6 +39,7 @@ def shorten(thread: Thread, characters: int) -> Thread:
         room[index] += extra
         left -= extra
 
+    room = {index: 0 for index, message in enumerate(messages) if message.files} | room  # files are still attached
     whole = {index for index in room if room[index] == sizes[index]}
     kept = [messages[index] if index in whole else _cut(messages[index], room[index]) for index in sorted(room)]
     return thread.but(messages=kept, omitted=thread.omitted + len(messages) - len(whole))
@@ -71,7 +72,8 @@ def _cut(message: Message, room: int) -> Message:
         file.but(text=_cut_text(file.text, left * len(file.text) // file_text)) if file.text else file
         for file in message.files
     ]
-    return message.but(body=body, files=files)
+    uncut = [block.text for block in message.body if isinstance(block, Code) and block not in body]
+    return message.but(body=body, files=files, uncut=message.uncut + uncut)
 
 
 def _cut_text(text: str, room: int) -> str:

@@ -33,6 +33,7 @@ class Message(Data):
     url: str | None = None
     files: list[File] = []
     from_bot: bool = False
+    uncut: list[str] = []  # whole code blocks, of which `body` holds only the ends that fit the model
 
     @property
     def text(self) -> str:

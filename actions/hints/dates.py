@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 
-_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-_MONTHS = "january february march april may june july august september october november december"
-_COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "ten": 10}
+WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+MONTHS = "january february march april may june july august september october november december"
+COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "ten": 10}
 _DAYS_AHEAD = {
     "yesterday": -1,
     "today": 0,
@@ -27,7 +27,7 @@ def dates_meant(text: str, today: date, language: str = "en") -> list[date]:
     if not said or len(said) > 60:
         return []
     if re.fullmatch(r"\d\d?", said) and re.search(r"\d(?:st|nd|rd|th)", text):  # "the 20th"
-        month = _month_start(today, int(said) < today.day)
+        month = month_start(today, int(said) < today.day)
         return _day(today, month.month, int(said), month.year)
     if re.fullmatch(r"[\d/.\-年月日 ]+", said):
         return _numeric(said, today)
@@ -61,21 +61,21 @@ def _relative(said: str, today: date) -> list[date]:
     if said in _DAYS_AHEAD:
         return [today + timedelta(_DAYS_AHEAD[said])]
     if said in ("eom", "end month", "end next month"):
-        return [_month_start(today, 2 if "next" in said else 1) - timedelta(1)]
+        return [month_start(today, 2 if "next" in said else 1) - timedelta(1)]
     if said in ("eoq", "end quarter"):
-        return [_month_start(today, 3 - (today.month - 1) % 3) - timedelta(1)]
+        return [month_start(today, 3 - (today.month - 1) % 3) - timedelta(1)]
     if said in ("eoy", "end year"):
         return [date(today.year, 12, 31)]
     if said == "next week":
         return [monday + timedelta(7 + day) for day in range(5)]
     if span := re.fullmatch(r"(?:in |within )?(\d{1,3}|[a-z]+) (day|week)s?(?: from (?:now|today))?", said):
-        count = int(span[1]) if span[1].isdecimal() else _COUNTS.get(span[1])
+        count = int(span[1]) if span[1].isdecimal() else COUNTS.get(span[1])
         if count is not None:
             return [today + timedelta(count * (7 if span[2] == "week" else 1))]
     said = {"eow": "friday", "week": "friday", "end week": "friday", "end next week": "friday next week"}.get(
         said, said
     )
-    weekday = _position(re.sub(r"\b(?:next|week)\b", "", said).strip(), _WEEKDAYS)
+    weekday = position_in(re.sub(r"\b(?:next|week)\b", "", said).strip(), WEEKDAYS)
     if weekday is None:
         return []
     if "next week" in said:
@@ -97,8 +97,8 @@ def _numeric(said: str, today: date) -> list[date]:
 
 
 def _spelled(said: str, today: date) -> list[date]:
-    parts = [part for part in said.split() if _position(part, _WEEKDAYS) is None]
-    months = [month + 1 for part in parts if (month := _position(part, _MONTHS.split())) is not None]
+    parts = [part for part in said.split() if position_in(part, WEEKDAYS) is None]
+    months = [month + 1 for part in parts if (month := position_in(part, MONTHS.split())) is not None]
     numbers = sorted(int(part) for part in parts if part.isdecimal() and len(part) in (1, 2, 4))
     if len(months) != 1 or len(numbers) != len(parts) - 1 or len(numbers) not in (1, 2):
         return []
@@ -123,7 +123,7 @@ def _translated(text: str, today: date, language: str) -> list[date]:
     return []
 
 
-def _position(word: str, names: list[str]) -> int | None:
+def position_in(word: str, names: list[str]) -> int | None:
     return next((position for position, name in enumerate(names) if len(word) > 2 and name.startswith(word)), None)
 
 
@@ -135,6 +135,6 @@ def _day(today: date, month: int, day: int, year: int | None) -> list[date]:
         return []
 
 
-def _month_start(today: date, months_ahead: int) -> date:
+def month_start(today: date, months_ahead: int) -> date:
     years, month = divmod(today.month - 1 + months_ahead, 12)
     return date(today.year + years, month + 1, 1)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 from typing import Literal
 
-from ticketbot.actions.hints.dates import _COUNTS, _MONTHS, _WEEKDAYS, _month_start, _position, dates_meant, show_date
+from ticketbot.actions.hints.dates import COUNTS, MONTHS, WEEKDAYS, dates_meant, month_start, position_in, show_date
 from ticketbot.domain.card import Input, Option
 from ticketbot.domain.data import Data
 
@@ -15,13 +15,13 @@ _ROLLING = {"fortnight": "14 days", "24 hours": "2 days", "48 hours": "3 days", 
 _SYNONYMS = {"wtd": "this week", "mtd": "this month", "qtd": "this quarter", "ytd": "this year"}
 _FILLER = r"\b(?:the|in|for|during|over|on|of|so far|to date|calendar|month(?= of))\b|[,?!]|\.$"
 
-_MONTH = rf"(?:{'|'.join(f'{name}|{name[:3]}' for name in _MONTHS.split())}|sept)\b"
+_MONTH = rf"(?:{'|'.join(f'{name}|{name[:3]}' for name in MONTHS.split())}|sept)\b"
 _YEAR = r"(?:19|20)\d\d(?![\w/-])"
 _OF_YEAR = rf"(?:,? (?:of )?(?:{_YEAR}|(?:last|this) year))?"
 _NTH = r"\d\d?(?:st|nd|rd|th)?\b"
 _POINT = (
     rf"(?:\d{{4}}-\d\d(?:-\d\d)?|\d\d?/\d\d?(?:/\d{{2,4}})?|\d\d?\.\d\d?\.\d{{4}}|today|yesterday"
-    rf"|(?:the )?(?:week|month|quarter|year) before last|(?:(?:last|this) )?(?:{'|'.join(_WEEKDAYS)})"
+    rf"|(?:the )?(?:week|month|quarter|year) before last|(?:(?:last|this) )?(?:{'|'.join(WEEKDAYS)})"
     rf"|(?:{_NTH} (?:of )?{_MONTH}|{_MONTH} {_NTH}|(?:(?:last|this) )?{_MONTH}|q[1-4]|h[12]"
     rf"|(?:{'|'.join(_ORDINALS)}) (?:quarter|half)){_OF_YEAR}"
     rf"|(?:last|this|previous|current) (?:week|month|quarter|year)|{_YEAR}(?: q[1-4])?)"
@@ -30,7 +30,7 @@ _SPOKEN = re.compile(
     rf"(?<![\w/.-])(?:between {_POINT} and {_POINT}|(?:{_POINT}|{_NTH})(?: (?:to|through|until|till) | ?[-–] ?){_POINT}"
     rf"|{_MONTH} {_NTH}(?: to | ?[-–] ?){_NTH}{_OF_YEAR}"
     rf"|since (?:the (?:start|beginning) of (?:the )?)?(?:{_POINT}|\w+)"
-    rf"|(?:last|past|previous) (?:(?:\d{{1,4}}|{'|'.join(_COUNTS)}|couple(?: of)?|few) )?"
+    rf"|(?:last|past|previous) (?:(?:\d{{1,4}}|{'|'.join(COUNTS)}|couple(?: of)?|few) )?"
     r"(?:hour|day|week|fortnight|month|quarter|year|sprint)s?|(?:this|current) sprint"
     rf"|(?:week|month|quarter|year)[ -]to[ -]date|[wmqy]td|recently|lately|{_POINT})(?: so far)?(?![\w/])",
     re.IGNORECASE,
@@ -105,9 +105,7 @@ def _between(first: str, last: str, today: date) -> list[Period]:
     elif re.search(r"last|this|ago|day", last):
         pairs = [(start, end) for end in ends for start in starts]
     else:
-        pairs = [
-            (start, end) for start in starts for end in _single(last, _month_start(start.start, 12) - timedelta(1))
-        ]
+        pairs = [(start, end) for start in starts for end in _single(last, month_start(start.start, 12) - timedelta(1))]
     return [Period(start=start.start, end=end.end) for start, end in pairs if start.start <= end.end]
 
 
@@ -126,7 +124,7 @@ def _calendar(said: str, today: date) -> list[Period]:
         monday = today - timedelta(today.weekday() + 7 * back)
         return [Period(start=monday, end=min(today, monday + timedelta(6)))]
     length = _MONTHS_IN[found[2]]
-    return [_months(_month_start(today, -((today.month - 1) % length) - back * length), length, today)]
+    return [_months(month_start(today, -((today.month - 1) % length) - back * length), length, today)]
 
 
 def _rolling(said: str, today: date) -> list[Period]:
@@ -135,13 +133,13 @@ def _rolling(said: str, today: date) -> list[Period]:
         return [period for count in (3, 5) for period in _rolling(span.replace("few", str(count)), today)]
     found = re.fullmatch(r"(?:(\d{1,4}|[a-z]+) )?(day|week|month|quarter|year)s?", _ROLLING.get(span, span))
     number = (found[1] or "one") if found else ""
-    count = int(number) if number.isdecimal() else _COUNTS.get(number, 0)
+    count = int(number) if number.isdecimal() else COUNTS.get(number, 0)
     if not found or not count:
         return []
     if found[2] in ("day", "week"):
         return [Period(start=today - timedelta(count * (7 if found[2] == "week" else 1) - 1), end=today)]
-    month = _month_start(today, -count * _MONTHS_IN[found[2]])
-    return [Period(start=min(month + timedelta(today.day), _month_start(month, 1)), end=today)]
+    month = month_start(today, -count * _MONTHS_IN[found[2]])
+    return [Period(start=min(month + timedelta(today.day), month_start(month, 1)), end=today)]
 
 
 def _named(said: str, today: date) -> list[Period]:
@@ -156,7 +154,7 @@ def _named(said: str, today: date) -> list[Period]:
     if found and found[3]:
         length = 3 if found[3][0] == "q" else 6
         month = (int(found[3][1]) - 1) * length + 1
-    elif found and (index := _position(found[4], _MONTHS.split())) is not None:
+    elif found and (index := position_in(found[4], MONTHS.split())) is not None:
         length, month = 1, index + 1
     else:
         return []
@@ -165,7 +163,7 @@ def _named(said: str, today: date) -> list[Period]:
 
 
 def _days(said: str, today: date) -> list[Period]:
-    if (weekday := _position(re.sub(r"^(?:last|this) ", "", said), _WEEKDAYS)) is not None:
+    if (weekday := position_in(re.sub(r"^(?:last|this) ", "", said), WEEKDAYS)) is not None:
         days = [today - timedelta((today.weekday() - weekday) % 7 or (7 if said.startswith("last") else 0))]
     elif ago := re.fullmatch(r"(.+) ago", said):
         days = [each.start - timedelta(1) for each in _rolling(ago[1], today)]
@@ -178,5 +176,5 @@ def _days(said: str, today: date) -> list[Period]:
 
 
 def _months(start: date, length: int, today: date) -> Period:
-    end = _month_start(start, length) - timedelta(1)
+    end = month_start(start, length) - timedelta(1)
     return Period(start=start, end=today if start <= today <= end else end)

@@ -10,12 +10,11 @@ from ticketbot.actions.grounding import says
 from ticketbot.actions.hints.choices import words
 from ticketbot.actions.hints.dates import dates_meant
 from ticketbot.actions.hints.people import means_me, means_nobody
-from ticketbot.actions.hints.spotting import _LEVEL
+from ticketbot.actions.hints.spotting import LEVEL
 from ticketbot.actions.hints.statuses import words_for
 from ticketbot.actions.hints.tickets import KEY
 from ticketbot.actions.jira_create.languages import language_of
 
-LEVEL = _LEVEL
 _GRAMMAR = (
     "a an the and or but with without to from on off of in into for as at by so that this it its is are was be has "
     "have which who please pls plz thanks thx now too also then instead again back since because due set make put add "

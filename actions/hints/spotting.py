@@ -21,7 +21,7 @@ _VALUE = rf"""(?:["“`][^"”`\n]{{1,80}}["”`]|[^\s,;][^,;\n]{{0,60}}?{_END})
 _ITEM = rf"""(?!{_NEXT})(?:["“`][^"”`\n]{{1,80}}["”`]|[\w#][\w+#/.-]{{0,60}}(?: [\w.-]{{1,30}}){{0,2}}?{_END})"""
 _FURTHER = rf"""(?:, ?| and |, and )(?!{_NEXT}|p\d\b|urgent)(?:"[^"\n]{{1,80}}"|\w[\w+#/.-]{{0,60}}{_END})"""
 _LIST = rf"{_ITEM}(?:{_FURTHER}){{0,20}}"
-_LEVEL = r"(?:very )?(?:highest|high|medium|normal|lowest|low|top|urgent|critical|blocker|major|minor|trivial|p[0-4])"
+LEVEL = r"(?:very )?(?:highest|high|medium|normal|lowest|low|top|urgent|critical|blocker|major|minor|trivial|p[0-4])"
 _WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _NTH = r"\d{1,2}(?:st|nd|rd|th)?"
@@ -36,8 +36,8 @@ _ASSIGN = rf"(?:(?:re)?assign{_IT} to|give (?:it|this|{_KEY}) to|assignee(?: is|
 
 # The first group is the value. A pattern without one clears the field.
 _PATTERNS = [
-    ("priority", rf"{_OURS}\b({_LEVEL})[ -]prio(?:rity)?\b(?={_END}| (?:bug|ticket|task|story|issue|epic)s?\b)"),
-    ("priority", rf"{_OURS}\bprio(?:rity)?(?: (?:of|on|for) {_KEY})?{_IS}({_LEVEL})\b"),
+    ("priority", rf"{_OURS}\b({LEVEL})[ -]prio(?:rity)?\b(?={_END}| (?:bug|ticket|task|story|issue|epic)s?\b)"),
+    ("priority", rf"{_OURS}\bprio(?:rity)?(?: (?:of|on|for) {_KEY})?{_IS}({LEVEL})\b"),
     ("priority", rf"{_CLAUSE}prio(?:rity)?(?: ?[:=] ?| to )({_VALUE})"),
     ("priority", r"(?:(?<=\ba )|(?<=\ban ))(urgent|critical|blocker|p[0-4])(?= (?:bug|ticket|task|story|issue)\b)"),
     (

@@ -4,8 +4,9 @@ import re
 
 from ticketbot.actions.action import Context
 from ticketbot.actions.hints.periods import spot_period
-from ticketbot.actions.hints.phrases import LABELS, LEVEL, NOBODY, PERSON, Phrases
+from ticketbot.actions.hints.phrases import LABELS, NOBODY, PERSON, Phrases
 from ticketbot.actions.hints.projects import project_named_in
+from ticketbot.actions.hints.spotting import LEVEL
 from ticketbot.actions.hints.statuses import STATUS_WORDS
 from ticketbot.actions.hints.tickets import keys_in
 from ticketbot.actions.jira_find.schema import JiraFindState

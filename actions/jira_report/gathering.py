@@ -92,8 +92,9 @@ def _types(context: Context, project: Project) -> list[IssueType]:
 
 
 def _fetch(context: Context, project: Project, where: str) -> list[Ticket]:
-    tickets = list(context.jira.all_tickets(project.key, where, MAX_TICKETS + 1))
-    if len(tickets) > MAX_TICKETS:
+    too_many = context.jira.count(project.key, where) > MAX_TICKETS
+    tickets = [] if too_many else list(context.jira.all_tickets(project.key, where, MAX_TICKETS + 1))
+    if too_many or len(tickets) > MAX_TICKETS:  # Cloud's count is an estimate
         raise Refused(
             f"This report on {project.key} would take more than {MAX_TICKETS:,} tickets, which is my limit. "
             "Ask for a shorter period, or for one type of ticket."

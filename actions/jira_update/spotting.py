@@ -3,7 +3,8 @@
 import re
 
 from ticketbot.actions.action import Context
-from ticketbot.actions.hints.phrases import LABELS, LEVEL, NOBODY, PERSON, Phrases
+from ticketbot.actions.hints.phrases import LABELS, NOBODY, PERSON, Phrases
+from ticketbot.actions.hints.spotting import LEVEL
 from ticketbot.actions.hints.statuses import STATUS_WORDS
 from ticketbot.actions.hints.tickets import KEY, spot_keys, with_bare_keys
 from ticketbot.actions.jira_update.schema import ALL_LABELS, NO_DATE, JiraUpdateHints

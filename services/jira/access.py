@@ -25,7 +25,7 @@ from ticketbot.domain.jira import (
 )
 from ticketbot.domain.richtext import Document
 from ticketbot.domain.thread import Person
-from ticketbot.services.jira import parse, writes
+from ticketbot.services.jira import jql, parse, writes
 from ticketbot.services.jira.adf import to_adf
 from ticketbot.services.jira.api import in_parallel
 from ticketbot.services.jira.errors import Missing
@@ -68,8 +68,8 @@ class Jira:
     def browse_url(self, key: str) -> str:
         return self._site.tickets.url(quote(key, safe=""))
 
-    def search_url(self, jql: str) -> str:
-        return f"{self._site.api.site_url}/issues/?jql={quote(jql, safe='')}"
+    def search_url(self, query: str) -> str:
+        return f"{self._site.api.site_url}/issues/?jql={quote(query, safe='')}"
 
     def create_form_url(self, project: Project, type_id: str, values: dict[str, str]) -> str:
         query = urlencode({"pid": project.id, "issuetype": type_id} | values, quote_via=quote)
@@ -194,6 +194,12 @@ class Jira:
         project = self._allowed(project_key)
         self._rights.require(BROWSE, project)
         return islice(self._search.everything(project, where), limit)
+
+    def count(self, project_key: str, where: str) -> int:
+        """What `all_tickets` would fetch, for checking a limit. Not for showing: it includes secured tickets."""
+        project = self._allowed(project_key)
+        self._rights.require(BROWSE, project)
+        return self._site.tickets.count(jql.within([project], where, ""))
 
     def resolved_among(self, keys: Sequence[str]) -> list[Ticket]:
         """Leaves out tickets that are deleted, or no longer in an allowed project."""

@@ -35,6 +35,12 @@ class Tickets:
     def search(self, query: str, page: int = PAGE, descriptions: bool = False) -> Iterator[Ticket]:
         return map(self.parse, self.raw(query, parse.TICKET_FIELDS + ["description"] * descriptions, page))
 
+    def count(self, query: str) -> int:
+        """On Cloud, an estimate."""
+        if self._api.cloud:
+            return int(self._api.ask("search/approximate-count", {"jql": query})["count"])
+        return int(self._api.ask("search", {"jql": query, "maxResults": 0})["total"])
+
     def with_keys(self, keys: Sequence[str]) -> Iterator[Ticket]:
         for start in range(0, len(keys), PAGE):
             yield from self._existing(keys[start : start + PAGE])

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.text.samples import documents, texts
+from ticketbot.actions.transcript import Transcript
 from ticketbot.domain.credentials import mask, mask_thread
 from ticketbot.domain.richtext import Code, Span, paragraph
 from ticketbot.domain.shorten import shorten
@@ -91,3 +92,15 @@ def test_any_thread_fits_any_budget():
     assert shorten(whole, size(whole)) is whole
     for budget in range(0, size(whole), 23):
         assert size(shorten(whole, budget)) <= budget
+
+
+def test_a_cut_code_block_reaches_the_ticket_whole():
+    code = Code(text="start" + "x" * 9999 + "end")
+    [cut] = shorten(thread([code]), 100).messages
+    transcript = Transcript(cut.but(body=[]), Thread(messages=[cut]))
+    assert [block for block in transcript.code(transcript.excerpts) if isinstance(block, Code)] == [code]
+
+
+def test_no_file_is_lost_with_its_message():
+    whole = thread(*documents(30), files=[File(id="F", name="a.log", text="x" * 500)])
+    assert len(shorten(whole, 50).files) == len(whole.files)
