@@ -33,7 +33,7 @@ from ticketbot.services.jira.permissions import Mode
 from ticketbot.services.jira.site import connect
 from ticketbot.services.llm.embedded import EmbeddedModel
 from ticketbot.services.llm.model import Meter
-from ticketbot.services.slack.api import Slack, SlackRefused
+from ticketbot.services.slack.api import BadToken, Slack, SlackRefused
 from ticketbot.services.store.database import Database
 
 _MARKS = {"ok": ("✓", "green"), "note": ("·", "dim"), "warning": ("!", "yellow"), "failed": ("✗", "bold red")}
@@ -162,8 +162,8 @@ def _way_in(settings: Settings) -> Check:
         try:
             Slack(settings.slack_app_token, settings.slack_api_url).call("apps.connections.open")  # only an address
             yield Finding("ok", "The app token works, for Socket Mode.")
-        except SlackRefused as refusal:
-            yield Finding("failed", f"Slack refused SLACK_APP_TOKEN ({refusal.code}).", fix)
+        except (BadToken, SlackRefused):
+            yield Finding("failed", "Slack refused SLACK_APP_TOKEN.", fix)
     if settings.slack_signing_secret:
         yield Finding("note", "The signing secret is set, for --http. Only a request from Slack can prove it right.")
     elif settings.slack_bot_token and not settings.slack_app_token:
@@ -172,7 +172,7 @@ def _way_in(settings: Settings) -> Check:
 
 def _jira(settings: Settings, config: Config, logged_in: list[Jira]) -> Check:
     if not settings.jira_url:
-        yield Finding("note", "Not set up yet, so every request is a dry run. Set JIRA_URL, JIRA_EMAIL and the token.")
+        yield Finding("note", "Not set up yet, so every request is a dry run. Set JIRA_URL and JIRA_API_TOKEN.")
         return
     site = connect(settings.jira_url, settings.jira_email, settings.required("JIRA_API_TOKEN", "JIRA_URL"))
     yield Finding("ok", f"Logged in to {site.api.site_url} (Jira {site.deployment}) as {site.identity().name}.")
@@ -293,11 +293,11 @@ def _language_model(settings: Settings) -> Check:
 
 def _embedded_model() -> Check:
     EmbeddedModel().check()
-    yield Finding("ok", f"{EmbeddedModel.name} works.")
+    yield Finding("ok", f"The model that needs no key works: {EmbeddedModel.name}.")
 
 
 def _database(settings: Settings) -> Check:
     database = Database(settings.ticketbot_database_url)
     database.engine.dispose()
-    where = f"SQLite, {database.file}," if database.file else f"Postgres, {database.url.database},"
-    yield Finding("ok", f"{where} is up to date.")
+    where = f"SQLite file {database.file}" if database.file else f"Postgres database {database.url.database}"
+    yield Finding("ok", f"The {where} is up to date.")

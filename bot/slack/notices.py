@@ -14,7 +14,6 @@ from ticketbot.domain.richtext import Span, paragraph
 from ticketbot.services.jira.access import Jira
 from ticketbot.services.slack.api import SlackRefused
 from ticketbot.services.store import watched
-from ticketbot.services.store.claims import Claim
 from ticketbot.services.store.watched import Watched
 
 log = logging.getLogger(__name__)
@@ -27,7 +26,7 @@ _NOBODY_TO_TELL = ("user_not_found", "user_not_visible", "user_disabled", "canno
 class Notices:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._app = workspace, workspace.app
-        self._database, self._claims = self._app.store.database, self._app.store.claims
+        self._database = self._app.store.database
         self._jira = Jira(self._app.site, self._app.config, None)  # only to look: `_tell` decides who sees what
         self._after = ""
 
@@ -56,26 +55,14 @@ class Notices:
         return {key: each for key, each in turn.items() if key in found}
 
     def _announce(self, filed: Watched, ticket: Ticket) -> None:
-        claim = self._claim(f"notice:{filed.marker}")
-        if not claim.mine:
-            return
+        """Every replica polls, and one may die halfway: the post's key keeps it to one message."""
         try:
             self._tell(filed, ticket.but(secured=self._jira.ticket(ticket.key).secured))  # search may not know yet
-        except Problem as problem:
-            self._claims.release(claim)
-            if isinstance(problem, Unavailable):
-                raise
-            log.warning("a notice failed", extra={"fields": {"ticket": ticket.key, "cause": str(problem)}})
-        else:
             watched.stop(self._database, filed)
-
-    def _claim(self, key: str) -> Claim:
-        """Every replica polls, so one at a time may post. An old claim is that of a replica which died."""
-        claim = self._claims.take(key)
-        if claim.mine or time.time() < claim.claimed_at + self._app.settings.ticketbot_settle_seconds:
-            return claim
-        self._claims.release(claim)
-        return self._claims.take(key)
+        except Unavailable:
+            raise
+        except Problem as problem:
+            log.warning("a notice failed", extra={"fields": {"ticket": ticket.key, "cause": str(problem)}})
 
     def _tell(self, filed: Watched, ticket: Ticket) -> None:
         link = Span(text=ticket.key, url=ticket.url, bold=True)
