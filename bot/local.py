@@ -45,10 +45,7 @@ def new_id() -> str:
 
 def local_request(app: App, audit_id: str, text: str, *, dry_run: bool = False) -> Request:
     name = app.site.identity().name if app.settings.jira_url else "the local user"
-    email = app.site.api.login.myself.get("emailAddress") if app.settings.jira_url else None  # so that "me" is found
-    owner = Person(
-        id="local", name=name, email=email or app.settings.jira_email, time_zone=get_localzone_name() or "UTC"
-    )
+    owner = Person(id="local", name=name, time_zone=get_localzone_name() or "UTC")
     message = Message(number=0, author=owner, body=from_editable(text))
     return new_request(audit_id, message, datetime.now(UTC), dry_run=dry_run or app.dry_run)
 

@@ -59,10 +59,14 @@ def paragraph(*parts: str | Span) -> Paragraph:
 
 def line_text(spans: Line) -> str:
     """A line as plain text. A link keeps its address where the label doesn't show it."""
-    return "".join(
-        f"{span.text} ({span.url})" if span.url and span.text not in span.url else span.url or span.text
-        for span in spans
-    )
+    return "".join(map(_span_text, spans))
+
+
+def _span_text(span: Span) -> str:
+    if not span.url:
+        return span.text
+    is_address = span.text in (span.url, span.url.partition(":")[2].lstrip("/"))
+    return span.url if is_address else f"{span.text} ({span.url})"
 
 
 def block_text(block: Block) -> str:

@@ -54,9 +54,8 @@ def test_one_module_sends_writes_to_jira():
 
 def test_help_imports_no_sdk():
     code = "import sys; from ticketbot.bot.cli import cli; cli(['--help'], standalone_mode=False); print(*sys.modules)"
-    loaded = set(
-        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    )
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    loaded = set(printed.splitlines()[-1].split())
     assert "typer" in loaded
     assert not loaded & {"anthropic", "openai", "jira", "slack_sdk", "dbos", "onnxruntime", "sqlalchemy", "mcp"}
 

@@ -148,7 +148,6 @@ def test_find_and_report_write_nothing_to_jira(mcp):
     assert (list(mcp.store.reports.all()), len(mcp.jira.writes)) == ([report["draft_id"]], before)
 
 
-@pytest.mark.xfail(reason="line_text drops a link's label when the same digits occur in its address")
 def test_a_report_keeps_its_figures(mcp):
     assert "Overdue: 0 (http" in mcp.call("jira_report", project="OPS")["text"]
 

@@ -42,6 +42,8 @@ class Rights:
         return self._site.identity() if self._site.connected else None
 
     def account_of(self, person: Person) -> Account | None:
+        if not self._requester and self._site.connected:  # outside Slack, the owner is the only person there is
+            return self._site.identity()
         mapping = {name.casefold(): account for name, account in self._config.users.items()}
         if mapped := mapping.get(person.id.casefold()) or mapping.get((person.email or "").casefold()):
             return Account(id=mapped, name=person.name)
