@@ -16,6 +16,7 @@ MAX_SENTENCE_CHARACTERS = 600
 
 _LABELLED = ("steps", "expected", "actual", "environment", "criteria", "questions")
 _END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<![.!?])[.!?]++(?: |$)|[。！？]", re.IGNORECASE)
+_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}][^\s{UNSPACED}]*")
 _ITEM = re.compile(r"(?:[-*•◦]|\d[.)]) +")
 _INLINE_NUMBER = re.compile(r"(?:^| )\(?\d{1,2}[.)] ")
 _STEP_END = re.compile(r",? (?:and )?then |, | ?(?:->|→) ?| > ")
@@ -83,7 +84,7 @@ def sentences_in(message: Message, names: Collection[str] = ()) -> list[Sentence
 
 
 def word_count(text: str) -> int:
-    return len(re.findall(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}][^\s{UNSPACED}]*", text))
+    return len(_WORD.findall(text))
 
 
 def keywords(text: str) -> set[str]:
@@ -145,7 +146,7 @@ def _tidy(text: str, names: Collection[str]) -> str:
     while word_count(rest := _unaddressed(cue("preamble").sub("", text, count=1), names)) and rest != text:
         text = rest  # the last word stays: "yes" matters to what came before
     text = re.sub(r"(?<=\w) ?(?:\.{2,}|!+)$", ".", cue("afterthought").sub("", text).rstrip(" ,;:^"))
-    if not word_count(text):
+    if all(word.strip("@.,?!*") in names for word in text.split()) or not word_count(text):
         return ""
     unfinished = re.search(r"[A-Za-zÀ-я\d`%\"]$|\w\)$", text) and not re.search(r"://\S+[^)]$", text.split()[-1])
     return capitalised(text) + ("" if not unfinished else "?" if cue("asking").match(text) else ".")

@@ -27,7 +27,8 @@ _ENDING = (
 _COMMAND = re.compile(
     rf"(?:^|(?<=[,.;!?] )|(?<=[-–—] )){_OPENING}"
     rf"(?:{_VERB}(?: me| us| up)?(?: (?:this|it|that)(?! \w+ (?:is|are)\b)|(?: {_QUALITY}){{0,4}} {_NOUN})"
-    rf"|(?:{_QUALITY} ){{0,3}}{_NOUN}(?: this| it)?(?=$|[,.:!]| (?:for|about|please|pls|{_NOUN})\b))\b(?: {_ENDING}\b){{0,6}}"
+    rf"|(?:{_QUALITY} ){{0,3}}{_NOUN}(?: this| it)?(?=$|[,.:!]| (?:for|about|please|pls|{_NOUN})\b))"
+    rf"\b(?: {_ENDING}\b){{0,6}}"
     r"(?: ?[:,.!?]| [-–—]| (?:about|for|to|that|saying|because|re|regarding|where|on)\b:?)?",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -39,11 +40,14 @@ _NAMED_TYPE = re.compile(
 )
 _FOREIGN_TYPE = re.compile(r"^(?:\S+ ){0,4}(?:eine?n?|un[ae]?|uma?|een) (\w+)", re.IGNORECASE)
 _TITLE = re.compile(
-    r"\b(?:(?:(?:change|set|update|make|with) (?:the |its )?)?(?:title|summary)(?: ?[:=]| to| should be| is| it|(?= [\"“]))"
-    r"|titled|(?:re)?(?:name|title)(?: it| this)?(?: to| as)?(?= [\"“])|rename (?:it |this )?to|call it|(?:called|named)(?= [\"“]))"
+    r"\b(?:(?:(?:change|set|update|make|with) (?:the |its )?)?(?:title|summary)"
+    r"(?: ?[:=]| to| should be| is| it|(?= [\"“]))"
+    r"|titled|(?:re)?(?:name|title)(?: it| this)?(?: to| as)?(?= [\"“])|rename (?:it |this )?to|call it"
+    r"|(?:called|named)(?= [\"“]))"
     r":? ?(?:[\"“]([^\"”\n]+)[\"”]|'([^\n]+?)'(?!\w)|([^\n]+))",
     re.IGNORECASE,
 )
+_BEFORE_TITLE = re.compile(rf"(?:^|[,.;\n]|\b(?:and|please|you|this|it|{_NOUN}|(?-i:[A-Z]{{2,}}))\b) ?$", re.IGNORECASE)
 _QUOTED_ALONE = re.compile(r'["“]([^"”\n]+)["”][ .,]*')
 
 
@@ -63,7 +67,7 @@ class Asked:
 def read_request(text: str, project: str = "") -> Asked:
     text, title = text.strip(), ""
     blanked = unquoted(text)
-    if given := next((match for match in _TITLE.finditer(text) if blanked[match.start()] != "\0"), None):
+    if given := next((match for match in _TITLE.finditer(text) if _is_instruction(blanked, match.start())), None):
         title = given[1] or given[2] or without_fields(given[3])
         text = text[: given.start()] + (given[3] or "").replace(title, "", 1) + text[given.end() :]
     rest = without_fields(text)
@@ -93,6 +97,14 @@ def kind_called(word: str) -> Kind | None:
     word = re.sub(r"ies$", "y", word.casefold()).removesuffix("s")
     kind = "story" if word in ("feature", "improvement") else kind_of(IssueType(id="", name=word))
     return cast(Kind, kind) if word and kind in get_args(Kind) else None
+
+
+def _is_instruction(blanked: str, start: int) -> bool:
+    """As opposed to the subject: "file a bug: the page title is wrong" gives no title."""
+    if blanked[start] == "\0":
+        return False
+    before = blanked[max(0, start - 40) : start]
+    return bool(_BEFORE_TITLE.search(before)) or blanked[start:].lower().startswith(("titled", "with", "rename"))
 
 
 def _type_in(text: str) -> str:

@@ -39,6 +39,8 @@ def test_the_example_thread_gives_a_whole_bug_report():
         ('make a task "Renew the domain"', "task", "Renew the domain"),
         ("open a bug about the task list showing stale data", "bug", "Task list showing stale data"),
         ("file a bug: Jira sync drops comments", "bug", "Jira sync drops comments"),
+        ("file a bug: the page title is cut off", "bug", "Page title is cut off"),
+        ("create a task, title: Tidy the wiki, high priority", "task", "Tidy the wiki"),
         ("bug: the report page is blank", "bug", "Report page is blank"),
         ("create a task to split the billing module", "task", "Split the billing module"),
         ("Erstelle einen Bug: Anmeldung schlägt fehl", "bug", "Anmeldung schlägt fehl"),
@@ -68,7 +70,7 @@ def test_the_answer_to_what_it_is_about_continues_the_request():
         ("It would be great if we could archive old boards.", "Archive old boards"),
         ("How do I reset `user_id` for a guest?", "How to reset user_id for a guest"),
         (
-            "The nightly sync drops every order placed after midnight, which we only noticed because finance complained.",
+            "The nightly sync drops every order placed after midnight, which we noticed because finance complained.",
             "Nightly sync drops every order placed after midnight",
         ),
     ],
