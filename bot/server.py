@@ -58,7 +58,7 @@ def run(app: App, http_port: int | None) -> None:
         if app_token:
             socket = _connect(bolt, Slack(app_token, settings.slack_api_url))
             running.callback(socket.close)
-            checks["socket"] = socket.client.is_connected
+            checks["socket"] = lambda: _socket_answers(socket)
         if port := http_port or settings.ticketbot_health_port:
             server = web.serve(
                 settings.ticketbot_host,
@@ -89,7 +89,7 @@ def _check_services(app: App) -> None:
 
 
 def _connect(bolt: slack_bolt.App, slack: Slack) -> SocketModeHandler:
-    socket = SocketModeHandler(bolt, slack.token, concurrency=32)
+    socket = SocketModeHandler(bolt, slack.token, concurrency=32, ping_interval=3)  # notices a cut after 6 pings
     try:
         socket.client.wss_uri = slack.call("apps.connections.open")["url"]  # the SDK would give up at the first 5xx
         socket.connect()  # type: ignore[no-untyped-call]
@@ -99,6 +99,16 @@ def _connect(bolt: slack_bolt.App, slack: Slack) -> SocketModeHandler:
     except OSError as error:
         raise Problem(f"Can't open a socket to Slack ({error}). Check the network.") from None
     return socket
+
+
+def _socket_answers(socket: SocketModeHandler) -> bool:
+    """The SDK calls a cut connection open until several of its own pings have failed."""
+    if session := socket.client.current_session:
+        try:
+            session.ping("health")
+        except OSError:
+            session.disconnect()  # the SDK then opens another
+    return socket.client.is_connected()
 
 
 def _database_answers(app: App) -> bool:
