@@ -1,16 +1,20 @@
 """A request and its thread as a model sees them, and the way back: references to code, citations to links."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ticketbot.actions.action import Context
 from ticketbot.domain.data import Json
-from ticketbot.domain.markup import inline
-from ticketbot.domain.richtext import Code, Document, Line, Span, block_text, paragraph
+from ticketbot.domain.markup import from_editable, inline, to_editable
+from ticketbot.domain.richtext import Code, Document, Line, Span, block_text, paragraph, with_spans
 from ticketbot.domain.statement import Statement
 from ticketbot.domain.thread import Message, Thread
 
 REQUEST = 0  # the number that cites the request
+MAX_EXCERPTS = 5
+MAX_FILE_QUOTED = 2_000  # a longer file is only attached
+_CITATION = re.compile(r"(?<= )(\[\d+\])")
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,11 @@ class Transcript:
                 first.setdefault(excerpt.text, reference)
         return list(first.values())
 
+    def short_excerpts(self) -> list[str]:
+        """The references to use when no language model picks them."""
+        short = (ref for ref, each in self.excerpts.items() if not each.file_name or len(each.text) <= MAX_FILE_QUOTED)
+        return self.known(short)[:MAX_EXCERPTS]
+
     def code(self, references: Iterable[str]) -> Document:
         """Each excerpt byte for byte, under a line that says where it is from."""
         document: Document = []
@@ -71,6 +80,23 @@ class Transcript:
         """The request gets none: a ticket or comment says who asked."""
         cited = [self.messages[number] for number in sources if number != REQUEST and number in self.messages]
         return [span for each in cited for span in (Span(text=" "), Span(text=f"[{each.number}]", url=each.url))]
+
+    def editable(self, document: Document) -> str:
+        """For a form, with citations as a bare [3]: their addresses would bury the text."""
+        urls = {f"[{number}]": each.url for number, each in self.messages.items()}
+        return to_editable(
+            with_spans(document, lambda span: [span.but(url=None) if urls.get(span.text) == span.url else span])
+        )
+
+    def edited(self, text: str) -> Document:
+        """The way back from `editable`."""
+        urls = {f"[{each.number}]": each.url for each in self.thread}
+
+        def linked(span: Span) -> Line:
+            pieces = [] if span.code or span.url else filter(None, _CITATION.split(span.text))
+            return [span.but(text=piece, url=urls.get(piece)) for piece in pieces] or [span]
+
+        return with_spans(from_editable(text), linked)
 
     def _whole(self, excerpt: Excerpt) -> Excerpt:
         """The model may have seen only the ends of a long block. The ticket gets all of it."""

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from ticketbot.domain.credentials import mask_thread
 from ticketbot.domain.data import Data
 from ticketbot.domain.errors import BadInput
-from ticketbot.domain.richtext import Block, Bullets, Code, Heading, Line, Paragraph, Span
+from ticketbot.domain.richtext import Block, Bullets, Code, Heading, Line, Span, with_spans
 from ticketbot.domain.thread import Message, Person, Thread
 
 MAX_REQUEST_CHARACTERS = 40_000
@@ -54,7 +54,7 @@ def new_request(id_: str, message: Message, sent_at: datetime, *, dry_run: bool 
     prose = (span.text for block in message.body for spans in _lines(block) for span in spans if not span.code)
     # Errs towards yes: a needless dry run costs a retry, a missed one files a ticket.
     asked = bool(_DRY_RUN.search(_QUOTED.sub("", " ".join(prose))))
-    body = [_without_aside(block) for block in message.body] if asked else message.body
+    body = with_spans(message.body, _without_aside) if asked else message.body
     thread = mask_thread(Thread(messages=[message.but(body=body)]))
     masked = thread.messages[0]
     if len(masked.text) > MAX_REQUEST_CHARACTERS:
@@ -76,8 +76,6 @@ def _lines(block: Block) -> list[Line]:
     return block.items if isinstance(block, Bullets) else [block.spans]
 
 
-def _without_aside(block: Block) -> Block:
+def _without_aside(span: Span) -> Line:
     """A dry-run flag or aside is no part of the ticket."""
-    if not isinstance(block, Paragraph):
-        return block
-    return block.but(spans=[span if span.code else span.but(text=_ASIDE.sub("", span.text)) for span in block.spans])
+    return [span if span.code else span.but(text=_ASIDE.sub("", span.text))]

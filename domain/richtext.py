@@ -1,5 +1,6 @@
 """The one rich-text model. It holds raw text: escaping happens in the renderers and nowhere else."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -55,6 +56,20 @@ def line(*parts: str | Span) -> Line:
 
 def paragraph(*parts: str | Span) -> Paragraph:
     return Paragraph(spans=line(*parts))
+
+
+def with_spans(document: Document, change: Callable[[Span], Line]) -> Document:
+    """The document with each span replaced. Code blocks and headings have none."""
+
+    def changed(spans: Line) -> Line:
+        return [new for span in spans for new in change(span)]
+
+    def of(block: Block) -> Block:
+        if isinstance(block, Bullets):
+            return block.but(items=list(map(changed, block.items)))
+        return block.but(spans=changed(block.spans)) if isinstance(block, Paragraph | Quote) else block
+
+    return list(map(of, document))
 
 
 def line_text(spans: Line) -> str:

@@ -6,7 +6,6 @@ from ticketbot.actions.hints.tickets import choose_ticket, keys_asked_for, spot_
 from ticketbot.actions.jira_comment.outcomes import news_for, outcome_of
 from ticketbot.actions.jira_comment.schema import JiraCommentHints, JiraCommentState, JiraCommentSummary
 from ticketbot.actions.jira_comment.spotting import split_words
-from ticketbot.actions.jira_create.embedded import _excerpts
 from ticketbot.actions.jira_create.languages import language_of
 from ticketbot.actions.questions import with_answers
 from ticketbot.actions.sentences import worth_keeping
@@ -75,5 +74,5 @@ def _picked(transcript: Transcript) -> JiraCommentSummary:
     sentences = worth_keeping(transcript.thread, known=[transcript.request.author.name])
     language = language_of(" ".join(each.text for each in sentences))
     return JiraCommentSummary(
-        language=language, summary=[each.statement() for each in sentences], code=_excerpts(transcript)
+        language=language, summary=[each.statement() for each in sentences], code=transcript.short_excerpts()
     )

@@ -14,7 +14,7 @@ from ticketbot.domain.card import Card, Fact, Input
 from ticketbot.domain.effects import Comment, Effect, Link
 from ticketbot.domain.errors import Refused
 from ticketbot.domain.jira import project_of
-from ticketbot.domain.markup import from_editable, inline, to_editable
+from ticketbot.domain.markup import inline
 from ticketbot.domain.outcome import Proposal, Question, Reply
 from ticketbot.domain.richtext import Bullets, Code, Document, Line, Paragraph, Span, line, paragraph
 from ticketbot.domain.thread import Thread
@@ -69,13 +69,13 @@ def _outcome(context: Context, key: str, state: JiraCommentState, about: Fact) -
         body=body,
         notes=notes,
     )
-    form = [_TEXT.but(value=[state.text or to_editable(text)] if text else [], required=bool(text))]
+    form = [_TEXT.but(value=[state.text or Transcript.of(context).editable(text)] if text else [], required=bool(text))]
     return Proposal(card=card, effects=[*effects, *files.effects], verb="Comment", form=form)
 
 
 def _text(context: Context, state: JiraCommentState) -> Document:
     if state.text.strip():
-        return from_editable(state.text)
+        return Transcript.of(context).edited(state.text)
     if state.words:
         return _verbatim(state.words, context.request.message.body)
     transcript, image = Transcript.of(context), wording(state.language)["image"]

@@ -1,6 +1,8 @@
 """Files a ticket. The model drafts it (drafting.py); code fits it to the project's screen (screen.py, filling.py)."""
 
 from ticketbot.actions.action import Action, Context
+from ticketbot.actions.duplicates.queries import Subject
+from ticketbot.actions.duplicates.remarks import duplicate_remarks
 from ticketbot.actions.hints.projects import project_input
 from ticketbot.actions.jira_create.drafting import draft
 from ticketbot.actions.jira_create.filling import short_title
@@ -9,7 +11,7 @@ from ticketbot.actions.jira_create.outcomes import draft_outcome, question
 from ticketbot.actions.jira_create.schema import JiraCreateState
 from ticketbot.actions.jira_create.screen import carry_over, choose_project, choose_screen
 from ticketbot.actions.jira_create.splitting import split
-from ticketbot.domain.card import Card, Input, Values
+from ticketbot.domain.card import Card, Input, Remark, Values
 from ticketbot.domain.outcome import Outcome, Proposal, Question
 
 
@@ -44,6 +46,13 @@ class JiraCreate(Action[JiraCreateState]):
             form = [project_input(context.jira.projects(), project), screen]
             return question(heading, [screen]).but(form=form, project=project.key)
         return draft_outcome(context, state, screen)
+
+    def remarks(self, context: Context, state: JiraCreateState) -> list[Remark]:
+        if len(state.hints.tickets) != 1:
+            return []
+        told = [statement.text for statement in state.hints.tickets[0].but(criteria=[]).statements()]
+        subject = Subject(short_title(state), "\n".join(state.entered.get("description", told)))
+        return duplicate_remarks(context, subject, lambda: choose_project(context, state))
 
     def _answers(self, context: Context, earlier: JiraCreateState, state: JiraCreateState) -> Values:
         """The model knows neither the project's own fields nor what we asked, so code reads those answers."""

@@ -11,7 +11,6 @@ from ticketbot.actions.jira_create.schema import JiraCreateHints, JiraCreateStat
 from ticketbot.actions.transcript import REQUEST, Transcript
 from ticketbot.domain.card import Values
 from ticketbot.domain.jira import Field
-from ticketbot.domain.markup import from_editable, to_editable
 from ticketbot.domain.richtext import Bullets, Code, Document, Heading, Line, line_text
 from ticketbot.domain.statement import Statement
 
@@ -39,7 +38,7 @@ def keep_edits(transcript: Transcript, earlier: JiraCreateHints, state: JiraCrea
     """Applies the revision to a description that a person has edited, and leaves their own lines alone."""
     if "description" not in state.entered or not earlier.tickets or not state.hints.tickets:
         return state
-    edited, words = from_editable("\n".join(state.entered["description"])), wording(state.hints.language)
+    edited, words = transcript.edited("\n".join(state.entered["description"])), wording(state.hints.language)
     before = sections(transcript, earlier.tickets[0], wording(earlier.language))
     first, *others = state.hints.tickets
     if others:  # a split has no one description, so their lines join its first ticket
@@ -48,7 +47,7 @@ def keep_edits(transcript: Transcript, earlier: JiraCreateHints, state: JiraCrea
     if before == after:
         return state
     revised = _add(_remove(edited, _lines(before).keys() - _lines(after).keys()), after, _lines(before))
-    return state.but(entered=state.entered | {"description": [to_editable(revised)]})
+    return state.but(entered=state.entered | {"description": [transcript.editable(revised)]})
 
 
 def _key(line: Line) -> str:

@@ -24,15 +24,13 @@ from ticketbot.actions.transcript import Transcript
 from ticketbot.domain.markup import from_editable
 from ticketbot.domain.statement import Statement
 
-MAX_EXCERPTS = 5
-MAX_FILE_CHARACTERS = 2_000  # a longer file is only attached
 OPENING = 6  # the sentences that say what a thread is about
 
 
 def compose(transcript: Transcript, asked: Asked) -> JiraCreateHints:
     own = _subject(transcript, asked)
     sentences = own + worth_keeping(transcript.thread, known=[transcript.request.author.name])
-    code = _excerpts(transcript)
+    code = transcript.short_excerpts()
     if not sentences and not code:
         return JiraCreateHints()
     language = language_of(" ".join(sentence.text for sentence in sentences[:50]))
@@ -157,13 +155,6 @@ def _section(sentence: Sentence, kind: Kind) -> str:
     if cue("environment").search(text) and word_count(text) <= 8 and not cue("failure").search(text):
         return "environment"
     return "actual" if cue("symptom").search(text) and sentence.role("problem") > 0.4 else "context"
-
-
-def _excerpts(transcript: Transcript) -> list[str]:
-    short = (
-        ref for ref, each in transcript.excerpts.items() if not each.file_name or len(each.text) <= MAX_FILE_CHARACTERS
-    )
-    return transcript.known(short)[:MAX_EXCERPTS]
 
 
 def _headline(transcript: Transcript, code: list[str]) -> str:

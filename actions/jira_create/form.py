@@ -11,8 +11,8 @@ from ticketbot.actions.hints.spotting import spot_value
 from ticketbot.actions.jira_create.filling import Filled, full_title, open_fields
 from ticketbot.actions.jira_create.schema import JiraCreateState
 from ticketbot.actions.jira_create.screen import Screen, type_input
+from ticketbot.actions.transcript import Transcript
 from ticketbot.domain.card import Input, Option, Values
-from ticketbot.domain.markup import to_editable
 from ticketbot.domain.richtext import Document
 from ticketbot.domain.thread import File
 
@@ -34,7 +34,7 @@ def build_form(
     context: Context, state: JiraCreateState, screen: Screen, filled: Filled, description: Document
 ) -> list[Input]:
     """Prefilled with the draft as it stands. Required and set fields come first, and so survive the cut."""
-    text = state.entered.get("description", [to_editable(description)])
+    text = state.entered.get("description", [Transcript.of(context).editable(description)])
     start = [
         project_input(context.jira.projects(), screen.project),
         type_input(context.jira.types(screen.project.key), screen.type),

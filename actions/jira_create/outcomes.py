@@ -9,6 +9,7 @@ from ticketbot.actions.jira_create.filling import Filled, criteria_field, fill, 
 from ticketbot.actions.jira_create.form import build_form, ticked_files, title_input
 from ticketbot.actions.jira_create.schema import JiraCreateState
 from ticketbot.actions.jira_create.screen import Screen
+from ticketbot.actions.transcript import Transcript
 from ticketbot.domain.card import Card, Fact, Input
 from ticketbot.domain.data import Json
 from ticketbot.domain.effects import NEW_PARENT, Create, Effect, Link
@@ -23,7 +24,7 @@ _LINK_BYTES = 400  # of each text: a byte can take three characters in an addres
 def draft_outcome(context: Context, state: JiraCreateState, screen: Screen) -> Proposal | Question:
     filled = fill(context, state, screen)
     if "description" in state.entered:
-        description = from_editable("\n".join(state.entered["description"]))
+        description = Transcript.of(context).edited("\n".join(state.entered["description"]))
     else:
         description = describe(context, state, criteria_apart=criteria_field(screen) is not None)
     form = build_form(context, state, screen, filled, description)

@@ -99,6 +99,8 @@ def test_the_modal_changes_what_was_edited_and_a_long_description_survives(world
     description = jira_text(fields["description"])
     assert [row for row in lines if row not in description] == []
     assert description.strip().endswith("The end.")
+    assert "/archives/" not in parts[0]["element"]["initial_value"]
+    assert str(fields["description"]).count("/archives/") == 21  # each citation is a link again, as is the thread
 
 
 def test_changing_the_project_rebuilds_the_modal_and_keeps_what_was_typed(world):
