@@ -1,0 +1,193 @@
+"""How well duplicates are found, through the product's queries and ranker, with SQLite FTS5 as Jira's search."""
+
+import gzip
+import random
+import sqlite3
+import zlib
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from pydantic import AfterValidator, StringConstraints
+
+from ticketbot.actions.duplicates.queries import Query, Subject, queries
+from ticketbot.actions.duplicates.ranking import SHOWN, rank
+from ticketbot.domain.data import Data, Json
+from ticketbot.domain.errors import BadInput
+from ticketbot.domain.jira import Status, Ticket
+from ticketbot.evals.cases import C, read_cases
+from ticketbot.services.jira import jql
+
+CUTS = (1, 3, 5, 10)
+SAMPLE = 200  # tickets with no known duplicate, from each half
+
+Key = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True, min_length=1)]
+
+
+class Issue(Data):
+    """Has no `resolution`, which would give the answer away."""
+
+    key: Key
+    summary: str
+    description: str | None = None
+    created: Annotated[datetime, AfterValidator(lambda when: when if when.tzinfo else when.replace(tzinfo=UTC))]
+
+
+class Pair(Data):
+    query: Key
+    duplicate_of: Key
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One ticket, treated as a draft on the day that it was filed."""
+
+    answers: set[str]  # the earlier members of its duplicate group
+    candidates: set[str]
+    ranked: list[str]
+    shown: list[str]
+    bm25: list[str]
+
+
+def measure_similar(
+    issues_path: Path, pairs_path: Path, progress: Callable[[int, int], None] = lambda done, total: None
+) -> Json:
+    tickets = sorted(map(_ticket, _read(issues_path, Issue)), key=lambda ticket: ticket.created)
+    pairs, rows = _read(pairs_path, Pair), {ticket.key: row for row, ticket in enumerate(tickets)}
+    if twice := [ticket.key for row, ticket in enumerate(tickets) if rows[ticket.key] != row]:
+        raise BadInput(f"{issues_path} has {twice[0]} twice. Keep one line for each ticket.")
+    groups = _groups(pairs)
+    if unknown := [key for key in groups if key not in rows]:
+        raise BadInput(f"{pairs_path} names {unknown[0]}, which is not in {issues_path}. Add it, or drop that pair.")
+    linked = {pair.query for pair in pairs}
+    answers = {rows[key]: {other for other in groups[key] if rows[other] < rows[key]} for key in linked}
+    asked = sorted(row for row in answers if answers[row])
+    if not asked:
+        raise BadInput(f"No query in {pairs_path} is younger than its duplicate. Swap query and duplicate_of.")
+
+    middle = asked[len(asked) // 2]
+    halves = {"older": range(middle), "newer": range(middle, len(tickets))}
+    lone = [row for half in halves.values() for row in _sample([r for r in half if tickets[r].key not in groups])]
+    trials: dict[int, _Trial] = {}
+    with closing(_Index(tickets)) as index:
+        for row in sorted(asked + lone):
+            index.grow_to(row)
+            trials[row] = _try(index, tickets[row], answers.get(row, set()))
+            progress(len(trials), len(asked) + len(lone))
+    return {
+        "tickets": len(tickets),
+        "queries_without_earlier_duplicate": len(linked) - len(asked),
+        "all": _figures(list(trials.values())),
+        **{name: _figures([trials[row] for row in trials if row in half]) for name, half in halves.items()},
+        "ranked": {tickets[row].key: trials[row].ranked for row in asked},
+    }
+
+
+class _Index:
+    """Holds only the tickets filed so far, so that not even its word counts know of later ones."""
+
+    def __init__(self, tickets: list[Ticket]) -> None:
+        self._tickets, self._size = tickets, 0
+        self._db = sqlite3.connect(":memory:")
+        self._db.execute("CREATE VIRTUAL TABLE f USING fts5(summary, description, content='', tokenize=porter)")
+
+    def grow_to(self, size: int) -> None:
+        new = ((row, self._tickets[row].title, self._tickets[row].description) for row in range(self._size, size))
+        self._db.executemany("INSERT INTO f(rowid, summary, description) VALUES (?, ?, ?)", new)
+        self._size = size
+
+    def search(self, query: Query, now: datetime) -> list[Ticket]:
+        words = [f'summary:"{word}"' for word in query.in_title] + [f'"{word}"' for word in query.anywhere]
+        first = bisect_left(self._tickets, now - timedelta(query.days), key=lambda t: t.created) if query.days else 0
+        order = "rowid DESC" if query.newest_first else "bm25(f)"
+        sql = f"SELECT rowid FROM f WHERE f MATCH ? AND rowid >= ? ORDER BY {order} LIMIT ?"
+        rows = self._db.execute(sql, (" OR ".join(words), first, query.limit)) if words else []
+        return [self._tickets[row] for (row,) in rows]
+
+    def close(self) -> None:
+        self._db.close()
+
+
+def _try(index: _Index, draft: Ticket, answers: set[str]) -> _Trial:
+    subject = Subject(draft.title, draft.description)
+    results = [index.search(query, draft.created) for query in queries(subject)]
+    matches = rank(subject, results, draft.created)
+    # The title's words make the stronger baseline: adding the description's lowered its recall.
+    plain = Query([], jql.words(draft.title), limit=max(CUTS))
+    return _Trial(
+        answers,
+        candidates={ticket.key for result in results for ticket in result},
+        ranked=[match.ticket.key for match in matches[: max(CUTS)]],
+        shown=[match.ticket.key for match in matches if match.close][:SHOWN],
+        bm25=[ticket.key for ticket in index.search(plain, draft.created)] if answers else [],
+    )
+
+
+def _figures(trials: list[_Trial]) -> Json:
+    asked, lone = [each for each in trials if each.answers], [each for each in trials if not each.answers]
+
+    def recall(keys: Iterable[Iterable[str]]) -> float | None:
+        return _share([not each.answers.isdisjoint(found) for each, found in zip(asked, keys, strict=True)])
+
+    return {
+        "queries": len(asked),
+        "recall": {str(cut): recall(each.ranked[:cut] for each in asked) for cut in CUTS},
+        "bm25_recall": {str(cut): recall(each.bm25[:cut] for each in asked) for cut in CUTS},
+        "candidate_recall": recall(each.candidates for each in asked),
+        "recall_at_3_shown": recall(each.shown for each in asked),
+        "sampled_without_duplicate": len(lone),
+        "shown_without_duplicate": _share([bool(each.shown) for each in lone]),
+    }
+
+
+def _share(hits: Sequence[bool]) -> float | None:
+    return round(sum(hits) / len(hits), 3) if hits else None
+
+
+def _sample(rows: list[int]) -> list[int]:
+    return random.Random(0).sample(rows, min(SAMPLE, len(rows)))
+
+
+def _groups(pairs: list[Pair]) -> dict[str, set[str]]:
+    """For each linked ticket, all that a chain of links joins it to."""
+    groups: dict[str, set[str]] = {}
+    for pair in pairs:
+        small, large = sorted((groups.setdefault(key, {key}) for key in (pair.query, pair.duplicate_of)), key=len)
+        if small is not large:
+            large |= small
+            groups |= dict.fromkeys(small, large)
+    return groups
+
+
+def _ticket(issue: Issue) -> Ticket:
+    texts = (issue.summary, issue.description or "")
+    title, description = (text.encode(errors="replace").decode() for text in texts)  # SQLite refuses lone surrogates
+    return Ticket(
+        id=issue.key,
+        key=issue.key,
+        url="",
+        title=title,
+        description=description,
+        status=Status(name="Open", category="new"),
+        created=issue.created,
+        updated=issue.created,
+    )
+
+
+def _read(path: Path, case: type[C]) -> list[C]:
+    if path.suffix.lower() != ".gz" or not path.is_file():
+        return read_cases(path, case)
+    with TemporaryDirectory() as folder:
+        plain = Path(folder, "cases.jsonl")
+        try:
+            plain.write_bytes(gzip.decompress(path.read_bytes()))
+            return read_cases(plain, case)
+        except (OSError, EOFError, zlib.error):
+            raise BadInput(f"{path} can't be read as a gzip file. Download it again, or unpack it first.") from None
+        except BadInput as error:
+            raise BadInput(str(error).replace(str(plain), str(path))) from None
