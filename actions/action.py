@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from ticketbot import prompts
-from ticketbot.domain.card import Card, Remark, Values
+from ticketbot.domain.card import Remark, Values
 from ticketbot.domain.config import ChannelRules, Config
 from ticketbot.domain.data import Data
-from ticketbot.domain.outcome import Outcome
+from ticketbot.domain.outcome import Outcome, Reply
 from ticketbot.domain.request import Request
 from ticketbot.domain.thread import Thread
 from ticketbot.services.jira.access import Jira
@@ -84,7 +84,7 @@ class Action(ABC, Generic[S]):
         """What is worth adding to a proposal's card, but not worth waiting for."""
         return []
 
-    def read_back(self, context: Context, state: S) -> Card | None:
+    def read_back(self, context: Context, state: S) -> Reply | None:
         """What Jira holds after the proposal was carried out, where a success isn't proof enough."""
         return None
 

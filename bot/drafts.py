@@ -163,11 +163,12 @@ def needs_no_confirmation(app: App, draft: Draft) -> bool:
     )
 
 
-def remarks_on(app: App, draft: Draft) -> list[Remark]:
+def remarks_on(app: App, draft: Draft, reader: Person) -> list[Remark]:
+    """Within the rights of whoever will be shown them, who need not be the draft's author."""
     if draft.status != "open" or not isinstance(draft.outcome, Proposal):
         return []
     action = app.actions[draft.action]
-    return action.remarks(context_of(app, draft, draft.request.requester), action.state.model_validate(draft.state))
+    return action.remarks(context_of(app, draft, reader), action.state.model_validate(draft.state))
 
 
 def add_remarks(app: App, draft: Draft, remarks: list[Remark]) -> Draft | None:

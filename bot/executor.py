@@ -13,7 +13,7 @@ from ticketbot.domain.credentials import mask
 from ticketbot.domain.draft import Draft, Filed, Result
 from ticketbot.domain.effects import NEW_TICKET, Attach, Comment, Create, Effect, Link, Post, Save, Write
 from ticketbot.domain.errors import Problem, Refused, Rejected, Unavailable
-from ticketbot.domain.outcome import Proposal
+from ticketbot.domain.outcome import Proposal, Reply
 from ticketbot.domain.richtext import Line, Span, line
 from ticketbot.domain.thread import File
 
@@ -89,7 +89,9 @@ class _Execution:
                 verdict = "may not have been" if isinstance(problem, Unsettled) else "wasn't"
                 self.lines.append(line(f"{_subject(effect)} {verdict} done. {problem}"))
                 complete &= isinstance(effect, Attach | Link)
-        result = self._result().but(read_back=self._read_back())
+        if (held := self._read_back()) and held.private:
+            self._change(outcome=self.draft.outcome.but(private=True))
+        result = self._result().but(read_back=held and held.card)
         return self._end(status="done" if complete else "failed", result=result, notice="")
 
     def _perform(self, index: int) -> None:
@@ -139,13 +141,13 @@ class _Execution:
             self.lines.append(line(f"Credentials were masked in {effect.name}."))
         return text.encode(errors="surrogateescape")
 
-    def _read_back(self) -> Card | None:
+    def _read_back(self) -> Reply | None:
         action = self.app.actions[self.draft.action]
         context = drafts.context_of(self.app, self.draft, self.person)
         try:
             return action.read_back(context, action.state.model_validate(self.draft.state))
         except Problem as problem:
-            return Card(notes=[line(f"Jira accepted the change, but I couldn't read it back. {problem}")])
+            return Reply(card=Card(notes=[line(f"Jira accepted the change, but I couldn't read it back. {problem}")]))
 
     def _wait_if_it_helps(self, problem: Problem) -> None:
         looking = isinstance(problem, StillLooking)
@@ -165,7 +167,8 @@ class _Execution:
                 outcome = drafts.preview(self.app, self.draft, {}, self.person).outcome
             form = [each.but(error=problem.fields.get(each.id, each.error)) for each in outcome.form]
             outcome = outcome.but(form=form)
-        return self._end(status="open", outcome=outcome, notice=f"Nothing was written. {problem}")
+        to = "" if self.person.id == self.draft.request.requester.id else f"{self.person.name}: "  # who "you" is
+        return self._end(status="open", outcome=outcome, notice=f"Nothing was written. {to}{problem}")
 
     def _result(self) -> Result:
         tickets = [Filed(key=self.key, url=self.jira.browse_url(self.key))] if self.key else []

@@ -71,7 +71,7 @@ class Terminal:
         return draft
 
     def _with_remarks(self, draft: Draft) -> Draft:
-        if remarks := drafts.remarks_on(self.app, draft):
+        if remarks := drafts.remarks_on(self.app, draft, draft.request.requester):
             self._print(Card(remarks=remarks))
             return drafts.add_remarks(self.app, draft, remarks) or draft
         return draft

@@ -88,6 +88,8 @@ def _fill_field(filled: Filled, target: Target, state: JiraCreateState, screen: 
     if said and field.id == "labels":  # a team's usual labels are added to, not replaced
         said = [*said, *_default(target, screen)]
     given = state.entered.get(field.id, said)
+    if field.id == "assignee" and given and target.context.jira.rights_mode(target.project) == "full":
+        target.context.jira.require("ASSIGN_ISSUES", target.project)  # as Jira's own form does
     if given is None:
         result = _unspoken(filled, target, state, screen)
     elif given and field_kind(field) is USER and not target.context.jira.connected:

@@ -13,9 +13,9 @@ from ticketbot.actions.jira_update.plan import TRANSITION_FIELD
 from ticketbot.actions.jira_update.schema import ALL_LABELS, JiraUpdateHints, JiraUpdateState
 from ticketbot.actions.jira_update.spotting import spot_changes
 from ticketbot.actions.questions import with_answers
-from ticketbot.domain.card import Card, Values
+from ticketbot.domain.card import Values
 from ticketbot.domain.errors import Refused
-from ticketbot.domain.outcome import Outcome
+from ticketbot.domain.outcome import Outcome, Reply
 from ticketbot.services.llm.model import Task
 
 _BULK = re.compile(r"\b(?:all|every|each)(?: [\w'-]+){0,3} (?:ticket|issue|bug|task|stor(?:y|ie))s?\b", re.IGNORECASE)
@@ -55,9 +55,12 @@ class JiraUpdate(Action[JiraUpdateState]):
         ticket = context.jira.ticket(key)
         return outcome_of(context, ticket, state).but(private=must_stay_private(context, [ticket]))
 
-    def read_back(self, context: Context, state: JiraUpdateState) -> Card | None:
+    def read_back(self, context: Context, state: JiraUpdateState) -> Reply | None:
         key = choose_ticket(context, state.ticket)
-        return held_card(context, context.jira.ticket(key), state) if isinstance(key, str) else None
+        if not isinstance(key, str):
+            return None
+        ticket = context.jira.ticket(key)  # it may have been given a security level since its card was shown
+        return Reply(card=held_card(context, ticket, state), private=must_stay_private(context, [ticket]))
 
 
 def _merged(before: JiraUpdateHints, new: JiraUpdateHints) -> JiraUpdateHints:

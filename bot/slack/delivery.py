@@ -14,7 +14,7 @@ from ticketbot.domain.card import Card, Remark
 from ticketbot.domain.data import Json
 from ticketbot.domain.draft import Draft, Origin, Place
 from ticketbot.domain.effects import Create
-from ticketbot.domain.errors import Uncertain
+from ticketbot.domain.errors import Refused, Uncertain
 from ticketbot.domain.richtext import Line, Span, line, paragraph
 from ticketbot.services.slack.api import SlackDown, SlackRefused
 
@@ -29,7 +29,7 @@ class Delivery:
 
     def reply(self, card: Card, origin: Origin | None, *, private: bool = False) -> None:
         message = card_message(card, self._job.id)
-        if origin and origin.place and not _hidden(origin, private):
+        if origin and origin.place and not self._hidden(origin, private):
             self._publicly(self._job.id, origin.place, message)
         else:
             self._privately(self._job.id, message)
@@ -54,6 +54,8 @@ class Delivery:
             self._sent[key] = message
 
     def post(self, key: str, card: Card) -> None:
+        if not self._job.channel.startswith("D") and self._workspace.sealed(self._job.channel):
+            raise Refused("This channel is now shared outside the workspace.")
         self._posts.put(key, Place(channel=self._job.channel), card_message(card, key.partition(".")[0]))
 
     def replace_clicked(self, text: str) -> None:
@@ -65,14 +67,14 @@ class Delivery:
 
     def _draw(self, draft: Draft, message: Json) -> None:
         origin = draft.origin
-        if draft.group or not _hidden(origin, draft.private):
+        if draft.group or not self._hidden(origin, draft.private):
             self._lasting(draft.id, draft, message)
         else:
             if origin.place and self._posts.exists(draft.id):  # it was public until it touched a ticket that isn't
                 moved = Card(body=[paragraph(f"This continues privately with {draft.request.requester.name}.")])
                 self._posts.put(draft.id, origin.place, card_message(moved, draft.audit_id))
             self._draw_privately(draft, message)
-        if _hidden(origin, draft.private):
+        if self._hidden(origin, draft.private):
             self._link_in_source(draft)
 
     def _draw_privately(self, draft: Draft, message: Json) -> None:
@@ -95,7 +97,7 @@ class Delivery:
                 self._posts.put(key, source, card_message(card, draft.audit_id))
 
     def _lasting(self, key: str, draft: Draft, message: Json) -> None:
-        if draft.origin.place and not _hidden(draft.origin, draft.private):
+        if draft.origin.place and not self._hidden(draft.origin, draft.private):
             self._publicly(key, draft.origin.place, message)
         else:
             self._direct(key, message, draft.decided_for)
@@ -153,7 +155,8 @@ class Delivery:
             how = line("send ", Span(text=f"{app.settings.ticketbot_command} your answer", code=True))
         return draft_message(draft, connected=bool(app.settings.jira_url), how_to_reply=how)
 
-
-def _hidden(origin: Origin, private: bool) -> bool:
-    """A direct message is private already."""
-    return (private or origin.private) and origin.via != "dm"
+    def _hidden(self, origin: Origin, private: bool) -> bool:
+        """A direct message is private already. A channel may have been shared since the request was made."""
+        if origin.via == "dm":
+            return False
+        return private or origin.private or bool(origin.place and self._workspace.sealed(origin.place.channel))

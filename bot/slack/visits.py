@@ -47,7 +47,8 @@ def visit_of(workspace: Workspace, job: Ask) -> Visit:
     )
     request = _request(workspace, job, said, person, place)
     about_something = linked or said.get("attachments") or said.get("files")
-    action = job.action or ("jira_create" if about_something and not request.text else None)
+    only_a_flag = request.dry_run and not workspace.app.dry_run  # a button that offers a draft would forget it
+    action = job.action or ("jira_create" if (about_something or only_a_flag) and not request.text else None)
     return Visit(request, origin, cache(lambda: _thread(workspace, origin, reading, said)), workspace.download, action)
 
 

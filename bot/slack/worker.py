@@ -116,7 +116,7 @@ class _Worker:
     def _remark_on(self, shown: tuple[Draft, ...]) -> None:
         """Likely duplicates follow the card, so that a slow search never holds it back."""
         for draft in filter(None, (self.app.store.drafts.get(each.id) for each in shown)):
-            remarks = [] if draft.remarks else drafts.remarks_on(self.app, draft)
+            remarks = [] if draft.remarks else drafts.remarks_on(self.app, draft, self.workspace.member(self.job.user))
             on_card = [remark for remark in remarks if not (remark.private or draft.private)]
             if on_card and (remarked := drafts.add_remarks(self.app, draft, on_card)):
                 self.delivery.show(remarked)

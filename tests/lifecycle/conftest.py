@@ -44,7 +44,8 @@ class Office:
         for number, effect in enumerate(proposal.effects):
             self.last.jira.authorise(effect)
             self.last.jira.send(effect, f"draft.{number}", b"content" if isinstance(effect, Attach) else None)
-        return self.action.read_back(self.last, self.state)
+        held = self.action.read_back(self.last, self.state)
+        return held and held.card
 
 
 @pytest.fixture
