@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from benchmarks.watching import unfinished
+from benchmarks.watching import query, unfinished
 from tests.e2e.harness import running
 from tests.postgres import postgres
 from ticketbot.domain.errors import Problem
@@ -57,23 +57,46 @@ def test_a_claim_has_one_owner_and_a_stale_release_leaves_it(database):
     assert claims.take("key").result == "PAY-1"
 
 
-def test_without_its_database_the_bot_says_so_and_acknowledges_nothing(server, tmp_path):
-    with running(tmp_path, http=True, env={"TICKETBOT_DATABASE_URL": server.url}) as world:
+@pytest.fixture(scope="module")
+def world(server, tmp_path_factory):
+    with running(tmp_path_factory.mktemp("bot"), http=True, env={"TICKETBOT_DATABASE_URL": server.url}) as world:
+        yield world
 
-        def health():
-            answer = requests.get(f"{world.bot.url}/healthz", timeout=10)
-            return answer.status_code, answer.json()
 
-        root = world.thread("Receipts hold a \0 byte")
-        server.stop()
-        assert health() == (503, {"database": False})
-        sent = world.slack.mention(world.dana, root, "file a bug \0 for this")
-        assert not sent.acked
+def test_without_its_database_the_bot_says_so_and_acknowledges_nothing(world, server):
+    def health():
+        answer = requests.get(f"{world.bot.url}/healthz", timeout=10)
+        return answer.status_code, answer.json()
 
-        server.start()
-        world.until(lambda: health() == (200, {"database": True}))
-        assert world.slack.redeliver(sent).acked
-        world.until(lambda: not unfinished(world.bot))
+    root = world.thread("Receipts hold a \0 byte")
+    server.stop()
+    assert health() == (503, {"database": False})
+    sent = world.slack.mention(world.dana, root, "file a bug \0 for this")
+    assert not sent.acked
 
-        [card] = world.slack.posts(root)
-        assert world.confirm(card) == "PAY-1"
+    server.start()
+    world.until(lambda: health() == (200, {"database": True}))
+    world.until(lambda: world.slack.redeliver(sent).acked)
+    world.until(lambda: not unfinished(world.bot))
+
+    [card] = world.slack.posts(root)
+    assert world.confirm(card) == "PAY-1"
+
+
+def test_no_table_in_postgres_keeps_text_past_the_retention_period(world):
+    names = "SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname IN ('public', 'dbos')"
+
+    def holding(word):
+        search = f"SELECT 1 FROM {{}} AS whole WHERE CAST(whole AS text) LIKE '%{word}%'"
+        return {table for [table] in query(world.bot, names) if query(world.bot, search.format(table))}
+
+    world.draft(world.thread("Payouts stall"), "file a bug for this numbat")
+    world.until(lambda: not unfinished(world.bot))
+    world.bot.kill()
+    assert holding("numbat") >= {"public.audit", "public.drafts", "dbos.workflow_input"}
+    for times in ("drafts SET created_at", "audit SET at", "dbos.workflow_status SET created_at"):
+        query(world.bot, f"UPDATE {times} = 0")
+
+    world.bot.start()
+
+    world.until(lambda: not holding("numbat"))

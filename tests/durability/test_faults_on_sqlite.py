@@ -1,5 +1,8 @@
-from benchmarks.errands import UNSETTLED, WRONG
+from benchmarks.errands import UNSETTLED, WRONG, Errand
 from benchmarks.faults import staged
+from tests.e2e.harness import World
+from tests.standins.jira import Jira
+from tests.standins.slack import Slack
 
 
 def test_a_short_fault_run_loses_nothing_and_doubles_nothing(tmp_path):
@@ -10,3 +13,18 @@ def test_a_short_fault_run_loses_nothing_and_doubles_nothing(tmp_path):
     assert at_random["kills with jobs in hand"] >= 1
     assert at_random["filed"] >= 15
     assert (aimed["filed"], aimed[UNSETTLED]) == (1, 0)
+
+
+def test_the_count_notices_twins_and_silence():
+    with Slack() as slack, Jira() as jira:
+        world = World(slack, jira, models=None, bot=None)
+        world.dana = world.person("Dana Lee")
+        errand = Errand(world, 1, seed=1)
+        for _ in range(2):
+            jira.seed(errand.title).attachments += [{"filename": "app.log"}] * 2
+            slack.store(errand.root.channel, slack.bot_content({"text": f"{errand.title}…"}), errand.root.ts)
+
+        found = errand.verdict()
+
+    assert (found["duplicate tickets"], found["duplicate attachments"], found["duplicate Slack messages"]) == (1, 2, 1)
+    assert found["acknowledged, with neither a result nor a message"] == 1
