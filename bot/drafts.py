@@ -90,6 +90,8 @@ def preview(app: App, draft: Draft, values: Values, person: Person) -> Draft:
     if isinstance(outcome, Reply) and isinstance(draft.outcome, Question):  # the answer was all that it needed
         asked = draft.outcome.but(private=outcome.private)
         return draft.but(status="done", outcome=asked, result=Result(read_back=outcome.card))
+    if isinstance(outcome, Reply) and draft.status == "confirmed":  # its words may be private, and the card isn't
+        raise Refused("There is nothing left for this draft to do. Ask again to see why.")
     return draft.but(state=state.model_dump(mode="json"), outcome=_draftable(outcome))
 
 

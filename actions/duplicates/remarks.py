@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from ticketbot.actions.action import Context
@@ -21,7 +22,7 @@ MAX_PROJECTS = 10  # the draft's own, then the first allowed ones: a fault is of
 
 log = logging.getLogger(__name__)
 
-_latest: Cache[Ticket] = Cache(seconds=60, size=200)  # shared by all requesters, so `visible` has the last word
+_latest: Cache[Ticket] = Cache(seconds=60, size=200)  # shared by all requesters, so `_fresh` has the last word
 _ranking = threading.Lock()  # a burst of drafts takes one core, and leaves the rest to other requests
 
 
@@ -33,9 +34,10 @@ def duplicate_remarks(context: Context, subject: Subject, project: Callable[[], 
         results = overlap.start(lambda: _fetch(context, subject, project())).result(PATIENCE)
         with _ranking:
             matches = rank(subject, results, context.request.sent_at)
-        close = [match.ticket for match in matches if match.close][: 2 * SHOWN]  # some may be hidden
-        visible = overlap.start(lambda: context.jira.visible(close)).result(PATIENCE)
-        return [_suggestion(context.jira, ticket) for ticket in visible[:SHOWN]]
+        close = [match.ticket.key for match in matches if match.close][: 2 * SHOWN]  # some may be hidden
+        # Read afresh, with the requester's rights: a security level may be newer than the search index.
+        fresh = [each.result(PATIENCE) for each in overlap.each(partial(_fresh, context.jira), close)]
+        return [_suggestion(context.jira, ticket) for ticket in fresh if ticket][:SHOWN]
     except TimeoutError:
         reason = "Jira took too long to answer"
     except Refused:
@@ -67,10 +69,15 @@ def _search(jira: Jira, projects: list[str], query: Query) -> list[Ticket]:
 
 def _read(jira: Jira, key: str) -> Ticket | None:
     """Search may not have indexed it yet."""
-    try:
+    with suppress(Refused):
         return _latest.get(jira.browse_url(key), lambda: jira.ticket(key))
-    except Refused:  # deleted, or hidden from this requester
-        return None
+    return None
+
+
+def _fresh(jira: Jira, key: str) -> Ticket | None:
+    with suppress(Refused):  # deleted, or hidden from this requester
+        return jira.ticket(key)
+    return None
 
 
 def _suggestion(jira: Jira, ticket: Ticket) -> Remark:

@@ -95,13 +95,21 @@ def test_a_crowd_of_twins_gives_three_and_costs_the_model_only_a_shortlist(site_
     assert ranking.SHORTLIST <= len(read) <= ranking.SHORTLIST + 2
 
 
-def test_a_ticket_just_filed_is_found_before_search_has_it_and_is_read_once(site_of):
+def test_a_ticket_just_filed_is_found_before_search_has_it(site_of):
     server = site_of(index_lag=math.inf)
     server.touch(server.seed(SAME), is_new=True)
     assert remarks_on(server) == []
     for _ in range(2):
         assert keys(remarks_on(server, latest=["PAY-9", "PAY-1"])) == ["PAY-1"]  # PAY-9 was deleted
-    assert len(server.calls_to("GET .*/issue/PAY-1$")) == 1
+    assert len(server.calls_to("GET .*/issue/PAY-1$")) == 1 + 2  # once as a candidate, and afresh for each showing
+
+
+def test_a_ticket_that_was_secured_a_moment_ago_is_not_suggested(site_of):
+    server = site_of(standin.projects.company_managed())
+    issue, tied = server.seed(SAME), ChannelRules(project="OPS")
+    assert keys(remarks_on(server, channel=tied, latest=[issue.key])) == [issue.key]
+    issue.fields["security"] = server.seed("Something else", security="Restricted").fields["security"]
+    assert remarks_on(server, channel=tied, latest=[issue.key]) == []
 
 
 def test_a_ticket_filed_from_this_thread_is_not_suggested(site_of):
