@@ -78,7 +78,7 @@ class Errand:
             if named:
                 found["file or link missing without a word"] += sum(each not in said for each in missing)
                 found["file or link missing, and the card says so"] += sum(each in said for each in missing)
-        if self.offering("resend"):
+        if self.offering("resend") and not named:  # an ephemeral copy of a card can be out of date
             found[UNSETTLED] = 1
             found["  the ticket did exist" if tickets else self._why_absent()] = 1
         elif named:

@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from benchmarks.errands import HABITS, UNSETTLED, WRONG, Errand, is_create
-from benchmarks.watching import report, running_on, unfinished
+from benchmarks.watching import due, report, running_on, unfinished
 from tests.e2e.harness import Bot, running
 from tests.postgres import postgres, programs
 from tests.standins.jira import Jira
@@ -32,7 +32,7 @@ FAULTS = {  # the share of all calls to Slack and to Jira
 LOST_CREATES = 0.1  # on top of those
 LATENCY = 0.01, 0.06
 LAG_SECONDS = 5  # of Jira's search. The bot looks for four times as long: its 180 s, scaled down like the lag.
-CALLS_EACH = 10  # fewer than a request makes, so that every kill point is reached
+CALLS_EACH = 18  # a few less than a request makes, so that every kill point is reached
 PATIENCE = 300
 
 
@@ -51,10 +51,12 @@ class Run:
         with self._people(requests) as begin:
             for kill in range(kills):
                 batch = (kill + 1) * requests // kills - kill * requests // kills
+                # With a backlog, every kill would fall on the first steps of the same jobs, and none near a write.
+                self._wait(lambda batch=batch: due(self.bots[0]) <= batch // 2, 60, 0.1)
                 point = self._calls() + self.chance.randint(1, max(1, CALLS_EACH * batch))
                 for _ in range(batch):
                     begin()
-                self._wait(lambda point=point: self._calls() >= point, 30)
+                self._wait(lambda point=point: self._calls() >= point, 20)
                 time.sleep(self.chance.uniform(0, 0.1))  # or it would always fall during a call
                 if self.database and kill == 2 * kills // 3:
                     self._restart_database()

@@ -23,6 +23,11 @@ def unfinished(bot):
     return query(bot, sql)[0][0]
 
 
+def due(bot):
+    """How many jobs are running or queued."""
+    return query(bot, "SELECT count(*) FROM {dbos}workflow_status WHERE status IN ('PENDING', 'ENQUEUED')")[0][0]
+
+
 def running_on(bot):
     """How many jobs this process has in hand, or had when it died."""
     replica = logged(bot, "joined the queue")[-1]["replica"]
