@@ -69,12 +69,10 @@ def confirm(app: App, draft: Draft, outlets: Outlets | None = None) -> Draft:
 def cards_of(app: App, draft: Draft) -> list[Card]:
     """The draft, and what became of it."""
     connected = bool(app.settings.jira_url)
-    if draft.status != "dry_run":
-        return [card_of(draft, connected=connected)]
-    return [
-        card_of(draft.but(status="open"), connected=connected),
-        Card(body=echo(draft.result.writes, connected=connected)),
-    ]
+    proposed = card_of(draft.but(status="open"), connected=connected)
+    if draft.status == "dry_run":
+        return [proposed, Card(body=echo(draft.result.writes, connected=connected))]
+    return [proposed] if draft.status == "open" else [proposed, card_of(draft, connected=connected)]
 
 
 def summary_of(app: App, audit_id: str, answered: Answered) -> Summary:

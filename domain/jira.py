@@ -89,6 +89,12 @@ class Ticket(Data):
     def project(self) -> str:
         return project_of(self.key)
 
+    @property
+    def standing(self) -> str:
+        """The status, and the resolution where that adds something."""
+        adds = self.resolution not in (None, self.status.name)
+        return f"{self.status.name} ({self.resolution})" if adds else self.status.name
+
 
 def project_of(key: str) -> str:
     return key.rpartition("-")[0]

@@ -23,7 +23,7 @@ def one_ticket(context: Context, key: str) -> Reply:
     updated = ticket.updated.astimezone(ZoneInfo(context.request.requester.time_zone))
     facts = {
         "Type": ticket.type,
-        "Status": ticket.status.name + (f" ({ticket.resolution})" if ticket.resolution else ""),
+        "Status": ticket.standing,
         "Assignee": ticket.assignee.name if ticket.assignee else "nobody",
         "Priority": ticket.priority or "none",
         "Labels": ", ".join(ticket.labels),

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,6 +23,7 @@ def kept(key: object, compute: Callable[[], Arrays]) -> Arrays:
     path = user_cache_path("ticketbot") / f"{name}.npz"
     with suppress(OSError, ValueError, EOFError, BadZipFile), path.open("rb") as file, np.load(file) as saved:
         return dict(saved)
+    _explain_the_wait()
     arrays = compute()
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -28,3 +31,8 @@ def kept(key: object, compute: Callable[[], Arrays]) -> Arrays:
             np.savez(written := Path(folder) / path.name, **arrays)
             written.replace(path)
     return arrays
+
+
+@cache
+def _explain_the_wait() -> None:
+    print("The embedded model is learning from its examples. This happens once.", file=sys.stderr)

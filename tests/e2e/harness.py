@@ -60,7 +60,7 @@ def diligent(call):
             return {"primary": "unknown", "secondary": []}
         return {"primary": "jira", "secondary": ["create"]}
     if call.title != "JiraCreateHints":
-        return {name: "Hello from the model." for name in call.schema["properties"]}
+        return dict.fromkeys(call.schema["properties"], "Hello from the model.")
     if draft := call.data.get("draft"):
         story = "story" in call.data["change"]
         return draft | {"type": "story", "tickets": [draft["tickets"][0] | {"kind": "story"}]} if story else draft
