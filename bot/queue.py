@@ -5,8 +5,10 @@ own tables keep that from doing anything twice. So no change to the code can str
 """
 
 import logging
+import math
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable
 
 from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions, SetWorkflowID
@@ -26,6 +28,7 @@ BEAT_SECONDS = 1.0
 DEAD_AFTER_BEATS = 10
 DRAIN_SECONDS = 25
 ACK_SECONDS = 3  # what Slack allows
+BURST, BURST_SECONDS = 4, 0.2  # this many jobs within this time
 _VERSION = "1"  # DBOS resumes only its own version's workflows, so this never changes
 
 
@@ -36,6 +39,7 @@ class Queue:
         self._replica = "local" if database.file else uuid.uuid4().hex
         self._silence: dict[str, tuple[int, int]] = {}  # for each peer: its last count, and our beats since
         self._storing: list[str] = []  # the keys that are being put
+        self._stored_at = deque([-math.inf] * BURST, BURST)
         self._lock = FileLock(f"{database.file}.lock", mode=0o600) if database.file else None
         self._workflow = DBOS.workflow(name="job", max_recovery_attempts=1000)(self._job())
 
@@ -74,7 +78,8 @@ class Queue:
                 DBOS.enqueue_workflow(lane, self._workflow, lane, key, job, 0)
         finally:
             self._storing.remove(key)
-        if not self._storing:
+        self._stored_at.append(time.monotonic())
+        if not self._busy():
             DBOS.wake_queue(lane)
 
     def beat(self) -> None:
@@ -115,10 +120,13 @@ class Queue:
         """Lets running jobs finish. Those that don't, and those still queued, are kept for the next process."""
         DBOS.destroy(workflow_completion_timeout_sec=DRAIN_SECONDS)
 
+    def _busy(self) -> bool:
+        return bool(self._storing) or time.monotonic() < self._stored_at[0] + BURST_SECONDS
+
     def _give_way(self) -> None:
         """In a burst, storing comes before working: Slack is waiting for its acknowledgements."""
         deadline = time.monotonic() + ACK_SECONDS
-        while self._storing and time.monotonic() < deadline:
+        while self._busy() and time.monotonic() < deadline:
             time.sleep(0.05)
 
     def _job(self) -> Callable[[str, str, Json, int], None]:

@@ -45,6 +45,8 @@ def test_an_open_draft_a_confirmed_one_and_a_queued_request_are_finished(snapsho
         world.bot.kill()
         world.jira.add_user("Robin Vale", "robin.vale@example.com")
         user, roots = scene(world.slack)
+        for _ in range(100):  # the stand-in counts its trigger ids from 1, and Slack never repeats one
+            world.slack.new_id("")
         old_card = card_with_a_button(world.slack, roots["open"], restore(snapshot, tmp_path))
 
         world.bot.start()
