@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from typing import Generic, TypeVar
@@ -15,18 +16,15 @@ class Cache(Generic[T]):
     def __init__(self, seconds: float, size: int = 2000) -> None:
         self._seconds = seconds
         self._size = size
-        self._entries: dict[Hashable, tuple[float, Future[T]]] = {}
+        self._entries: OrderedDict[Hashable, tuple[float, Future[T]]] = OrderedDict()  # the oldest first
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, load: Callable[[], T]) -> T:
         mine: Future[T] = Future()
         with self._lock:
-            expiry, value = self._entries.pop(key, (0.0, mine))
-            if expiry < time.monotonic():
-                expiry, value = time.monotonic() + self._seconds, mine
-            self._entries[key] = expiry, value
-            if len(self._entries) > self._size:
-                del self._entries[next(iter(self._entries))]
+            now = time.monotonic()
+            self._drop_old(now)
+            _, value = self._entries.setdefault(key, (now + self._seconds, mine))
         if value is mine:
             try:
                 mine.set_result(load())
@@ -42,3 +40,7 @@ class Cache(Generic[T]):
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
+
+    def _drop_old(self, now: float) -> None:
+        while self._entries and (len(self._entries) > self._size or next(iter(self._entries.values()))[0] < now):
+            self._entries.popitem(last=False)

@@ -118,7 +118,7 @@ def _opening(title: str, description: str) -> str:
     return f"{title}. {' '.join(_LETTERS.findall(description[:600])[:WORDS_READ])}"
 
 
-@lru_cache(maxsize=4000)
+@lru_cache(maxsize=1000)
 def _vector(text: str) -> encoder.Vectors:
     vector: encoder.Vectors = encoder.embed([text])[0]
     return vector
