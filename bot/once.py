@@ -43,7 +43,8 @@ class Once:
         claim = self.claims.get(marker)
         if claim is None:
             self.jira.authorise(effect)
-            self.site.api.get("myself")  # in an outage this fails harmlessly, where the write would be left in doubt
+            if not self.site.api.login.http.seems_up:
+                self.site.api.get("myself")  # in an outage a read fails harmlessly, where a write is left in doubt
             what = f"{effect.kind} {effect.project if isinstance(effect, Create) else effect.ticket}"
             who = self.draft.confirmer.name if self.draft.confirmer else None
             claim = self.claims.take(marker, self.draft.audit_id, what, who)

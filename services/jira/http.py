@@ -1,5 +1,6 @@
 """One HTTP exchange with Jira, and what each way of failing means. Imported at first use: its libraries are slow."""
 
+import math
 import ssl
 import time
 from collections import deque
@@ -18,6 +19,7 @@ from ticketbot.services.retry import retry_after
 
 TIMEOUT = (5.0, 30.0)  # seconds to connect, and to wait for an answer
 FRESH_SECONDS = 4.0  # servers and proxies close idle connections after 5 seconds or more
+UP_SECONDS = 120  # how long one good answer vouches for Jira
 
 BAD_LOGIN = (
     "Jira did not accept the credentials. Check JIRA_API_TOKEN, which may have expired, and JIRA_EMAIL: "
@@ -32,6 +34,12 @@ class Http:
     def __init__(self, email: str | None = None, token: str | None = None) -> None:
         self._auth = (email, token) if email and token else TokenAuth(token) if token else None
         self._idle: deque[tuple[ResilientSession, float]] = deque()
+        self._up_until = -math.inf
+
+    @property
+    def seems_up(self) -> bool:
+        """Whether the last call was recent, and was answered."""
+        return time.monotonic() < self._up_until
 
     def call(self, method: str, url: str, *, write: bool = False, **request: Any) -> Any:
         """Sends the request once and returns the JSON of the answer."""
@@ -41,9 +49,11 @@ class Http:
         except JIRAError as error:  # never shown or chained: its text holds the headers and the body
             response = cast(Response, error.response)
         except (RequestException, TypeError) as error:  # TypeError: the library met an error body of another shape
+            self._up_until = -math.inf
             raise _broken(error, write) from None
         finally:
             self._idle.append((session, time.monotonic()))
+        self._up_until = time.monotonic() + UP_SECONDS if response.status_code < 500 else -math.inf
         return _answer(response, write)
 
     def _borrow(self, write: bool) -> ResilientSession:

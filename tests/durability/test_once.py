@@ -71,6 +71,8 @@ def test_while_jira_is_down_a_confirmed_ticket_waits_and_says_so(world):
     card = world.draft(world.thread("Exports time out"))
     idle(world)
     world.jira.fail("", status(503), times=math.inf)
+    world.draft(world.thread("Imports time out"))  # its search for duplicates meets the outage
+    idle(world)
 
     world.slack.click(card, "confirm", world.dana)
     world.saying(lambda: [card], "I'll keep trying")
@@ -78,6 +80,21 @@ def test_while_jira_is_down_a_confirmed_ticket_waits_and_says_so(world):
 
     assert world.key_on(card) == world.titled("Exports time out")[0].key
     assert len(creates(world, "Exports time out")) == 1
+
+
+def test_a_write_that_is_first_to_meet_an_outage_waits_and_is_then_left_to_its_confirmer(world):
+    card = world.draft(world.thread("Backups time out"))
+    idle(world)
+    world.jira.fail("", status(503), times=math.inf)
+
+    world.slack.click(card, "confirm", world.dana)
+    world.saying(lambda: [card], "I won't send it twice")
+    world.jira.heal()
+    world.saying(lambda: [card], "never confirmed")
+
+    assert len(creates(world, "Backups time out")) == 1
+    world.slack.click(card, "resend", world.dana)
+    assert [world.key_on(card)] == [issue.key for issue in world.titled("Backups time out")]
 
 
 def test_jiras_retry_after_is_honoured(world):
