@@ -45,7 +45,7 @@ def scripted(call):
 class Bench:
     def __init__(self, world):
         self.world, self.slack = world, world.slack
-        self.people = [world.person(f"Person {letter}") for letter in "ABCDE"[:PEOPLE]]
+        self.people = [world.person(f"Person{number} Example") for number in range(PEOPLE)]
         self.threads = 0
 
     def thread(self):
