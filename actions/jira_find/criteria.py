@@ -116,7 +116,7 @@ class Criteria:
         if isinstance(period, Input):
             return period
         zone, days = ZoneInfo(request.requester.time_zone), (period.start, period.end + timedelta(1))
-        start, end = (jql.moment(datetime.combine(day, time(), zone), self._context.jira.time_zone) for day in days)
+        start, end = (jql.instant(datetime.combine(day, time(), zone)) for day in days)
         return Criterion(f"{name} >= {start} AND {name} < {end}", f"{name} {period}")
 
     def _of_all(self, read: Callable[[str], list[T]]) -> list[T]:

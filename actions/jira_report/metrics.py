@@ -7,6 +7,7 @@ from statistics import median
 
 from ticketbot.actions.hints.periods import Period
 from ticketbot.domain.jira import Ticket
+from ticketbot.services.jira.jql import instant
 
 
 @dataclass(frozen=True)
@@ -61,16 +62,11 @@ def _median_days(tickets: Sequence[Ticket]) -> float | None:
 
 
 def _open_between(start: datetime, end: datetime) -> str:
-    return f"created<{_instant(end)} AND (resolved is EMPTY OR resolved>={_instant(start)})"
+    return f"created<{instant(end)} AND (resolved is EMPTY OR resolved>={instant(start)})"
 
 
 def _within(field: str, window: Window) -> str:
-    return f"{field}>={_instant(window.start)} AND {field}<{_instant(window.end)}"
-
-
-def _instant(moment: datetime) -> int:
-    """Milliseconds since 1970. Jira would read a written date in the time zone of whoever opens the link."""
-    return int(moment.timestamp()) * 1000
+    return f"{field}>={instant(window.start)} AND {field}<{instant(window.end)}"
 
 
 OPENED = Metric(
@@ -101,14 +97,14 @@ STALE = Metric(
     "stale",
     "stale|untouched|inactive|age?ing",
     lambda ticket, window: not ticket.resolved and ticket.created < window.end and ticket.updated < window.stale_before,
-    lambda window: f"created<{_instant(window.end)} AND resolved is EMPTY AND updated<{_instant(window.stale_before)}",
+    lambda window: f"created<{instant(window.end)} AND resolved is EMPTY AND updated<{instant(window.stale_before)}",
     compared=False,
 )
 UNASSIGNED = Metric(
     "unassigned",
     "unassigned|unowned|no assignee|no owner",
     lambda ticket, window: not ticket.resolved and ticket.created < window.end and not ticket.assignee,
-    lambda window: f"created<{_instant(window.end)} AND resolved is EMPTY AND assignee is EMPTY",
+    lambda window: f"created<{instant(window.end)} AND resolved is EMPTY AND assignee is EMPTY",
     compared=False,
 )
 TIME_TO_RESOLVE = Metric(

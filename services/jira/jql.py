@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime, tzinfo
+from datetime import datetime
 
 MAX_WORD = 40
 
@@ -38,9 +38,9 @@ def any_of(*clauses: str) -> str:
     return f"({joined})" if joined else ""
 
 
-def moment(when: datetime, zone: tzinfo) -> str:
-    """Jira reads a date in the time zone of the account that searches."""
-    return quote(f"{when.astimezone(zone):%Y-%m-%d %H:%M}")
+def instant(moment: datetime) -> int:
+    """Milliseconds since 1970. Jira would read a written date in the time zone of whoever searches."""
+    return int(moment.timestamp()) * 1000
 
 
 def within(projects: Iterable[str], where: str, order: str = "") -> str:

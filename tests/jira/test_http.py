@@ -61,7 +61,7 @@ def test_a_write_that_never_connected_is_safe_to_repeat(canned, monkeypatch):
 def test_reads_are_retried(canned):
     canned.fail("myself", drop())
     canned.fail("myself", status(502))
-    assert canned.jira().time_zone.key == "Asia/Tokyo"
+    assert canned.jira().cloud
 
 
 def test_an_expired_token_is_not_an_empty_search(canned):

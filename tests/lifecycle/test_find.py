@@ -76,7 +76,9 @@ def test_a_day_is_the_requesters_whatever_the_bots_time_zone(office_with):
     for moment in ("2026-03-09T14:59Z", "2026-03-09T15:00Z", "2026-03-10T14:59Z", "2026-03-10T15:00Z"):
         office.server.seed(created=moment)
     request = request_of("tickets created yesterday", DANA.but(time_zone="Asia/Tokyo"))
-    assert sorted(office.ask(FIND, "", request=request).tickets) == ["PAY-2", "PAY-3"]
+    reply = office.ask(FIND, "", request=request)
+    assert sorted(reply.tickets) == ["PAY-2", "PAY-3"]
+    assert "1773068400000" in reply.card.text  # the link finds the same in any reader's time zone
 
 
 def test_ten_are_listed_and_past_the_cap_the_count_is_a_lower_bound(office_with):
