@@ -19,6 +19,7 @@ _MONTH = rf"(?:{'|'.join(f'{name}|{name[:3]}' for name in MONTHS.split())}|sept)
 _YEAR = r"(?:19|20)\d\d(?![\w/-])"
 _OF_YEAR = rf"(?:,? (?:of )?(?:{_YEAR}|(?:last|this) year))?"
 _NTH = r"\d\d?(?:st|nd|rd|th)?\b"
+_TO = r"(?: (?:to|through|until|till) | ?[-–] ?)"
 _POINT = (
     rf"(?:\d{{4}}-\d\d(?:-\d\d)?|\d\d?/\d\d?(?:/\d{{2,4}})?|\d\d?\.\d\d?\.\d{{4}}|today|yesterday"
     rf"|(?:the )?(?:week|month|quarter|year) before last|(?:(?:last|this) )?(?:{'|'.join(WEEKDAYS)})"
@@ -27,14 +28,17 @@ _POINT = (
     rf"|(?:last|this|previous|current) (?:week|month|quarter|year)|{_YEAR}(?: q[1-4])?)"
 )
 _SPOKEN = re.compile(
-    rf"(?<![\w/.-])(?:between {_POINT} and {_POINT}|(?:{_POINT}|{_NTH})(?: (?:to|through|until|till) | ?[-–] ?){_POINT}"
-    rf"|{_MONTH} {_NTH}(?: to | ?[-–] ?){_NTH}{_OF_YEAR}"
+    rf"(?<![\w/.-])(?:between (?:{_POINT}|{_NTH}) and {_POINT}|(?:{_POINT}|{_NTH}){_TO}{_POINT}"
+    rf"|(?:between {_MONTH} {_NTH} and |{_MONTH} {_NTH}{_TO}){_NTH}{_OF_YEAR}"
+    rf"|{_POINT}(?:, {_POINT}){{0,10}},? and {_POINT}"
     rf"|since (?:the (?:start|beginning) of (?:the )?)?(?:{_POINT}|\w+)"
     rf"|(?:last|past|previous) (?:(?:\d{{1,4}}|{'|'.join(COUNTS)}|couple(?: of)?|few) )?"
     r"(?:hour|day|week|fortnight|month|quarter|year|sprint)s?|(?:this|current) sprint"
     rf"|(?:week|month|quarter|year)[ -]to[ -]date|[wmqy]td|recently|lately|{_POINT})(?: so far)?(?![\w/])",
     re.IGNORECASE,
 )
+# On their own these are also a verb, a name, a project's key or a number.
+_DOUBTFUL = re.compile(r"(?:[a-z]{3}|\d{4})(?: and (?:[a-z]{3}|\d{4}))?", re.IGNORECASE)
 
 
 class Period(Data):
@@ -72,8 +76,7 @@ def spot_period(text: str) -> str:
     """The words of a request that name a period, as written, or ""."""
     for found in _SPOKEN.finditer(text):
         before = text[max(0, found.start() - 12) : found.start()]
-        # On their own these are also a verb, a name, a project's key or a number.
-        doubtful = re.fullmatch(r"(?i)[a-z]{3}|\d{4}", found[0]) and not found[0].lower().endswith("td")
+        doubtful = _DOUBTFUL.fullmatch(found[0]) and not found[0].lower().endswith("td")
         if not doubtful or re.search(r"(?i)\b(?:in|for|during|of|from|do|go) $", before):
             return found[0]
     return ""
@@ -85,14 +88,26 @@ def _readings(said: str, today: date) -> list[Period]:
     if since := re.fullmatch(r"since (?:start |beginning )?(.+)|(?:from )?(.+) (?:to|until) now", said):
         starts = [each.start for each in _single(since[1] or since[2], today)]
         return [Period(start=start, end=today) for start in starts if start <= today]
+    if " and " in said and not said.startswith("between "):
+        return _both(*said.split(" and ", 1), today)
     said = re.sub(r"^(?:from|between) ", "", said)
     said = re.sub(r"^(\d\d?)-(?=\d\d? [a-z])", r"\1 to ", said)
     ends = re.split(r" (?:to|and|through|until|till|-) | ?– ?|(?<=[a-z])-|-(?=[a-z])", said)
-    if days := re.fullmatch(rf"({_MONTH}) ({_NTH})(?: to | ?[-–] ?)({_NTH}(?: \d{{4}})?)", said):
+    if days := re.fullmatch(rf"({_MONTH}) ({_NTH})(?: and |{_TO})({_NTH}(?: \d{{4}})?)", said):
         ends = [f"{days[1]} {days[2]}", f"{days[1]} {days[3]}"]
     if len(ends) != 2:
         return _single(said, today)
     return _between(ends[0], ends[1], today)
+
+
+def _both(first: str, last: str, today: date) -> list[Period]:
+    """Neighbours, such as January and February, are one period. With a gap, either or the whole may be meant."""
+    whole = _between(first, last, today)
+    if len(whole) != 1:
+        return whole
+    seen_from = today if re.search(r"last|this|ago|day", f"{first} {last}") else whole[0].end
+    parts = [*_single(first, seen_from), *_single(last, seen_from)]
+    return whole if len(parts) == 2 and parts[1].start - parts[0].end <= timedelta(1) else [*parts, *whole]
 
 
 def _between(first: str, last: str, today: date) -> list[Period]:

@@ -95,6 +95,8 @@ def _due(context: Context, said: Phrases) -> str:
         return span
     if not said.has(r"\bdue (?!to\b)"):
         return ""
+    if " to " in (period := spot_period(said.rest)) and said.has(rf"\bdue (?:from )?{re.escape(period)}"):
+        return said.take(re.escape(period))
     by = said.take(r"\bdue (by|before)\b")
     if day := said.take_day(context.request.today):
         return f"{by} {day}".strip()

@@ -28,8 +28,8 @@ def spot_report(context: Context) -> JiraReportState:
 
 def _period(context: Context, said: Phrases) -> str:
     comparing = said.has(r"\b(?:compar\w+|vs|versus|against)\b")
-    if comparing:
-        said.rest = said.rest.replace(" to ", " with ")
+    if comparing and not said.has(r"\b(?:with|vs|versus|against|from|between)\b"):  # "compare May to June"
+        said.rest = re.sub(r" (?:to|and) ", " with ", said.rest)
     periods: list[str] = []
     while len(periods) <= comparing and (found := spot_period(said.rest)):
         periods.append(said.take(re.escape(found)))

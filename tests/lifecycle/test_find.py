@@ -81,6 +81,12 @@ def test_a_day_is_the_requesters_whatever_the_bots_time_zone(office_with):
     assert "1773068400000" in reply.card.text  # the link finds the same in any reader's time zone
 
 
+def test_a_stretch_of_due_dates_lies_ahead(office):
+    for day in ("2026-04-08", "2026-04-09", "2026-04-20", "2026-04-21"):
+        office.server.seed(duedate=day)
+    assert sorted(office.ask(FIND, "tickets due from Apr 9 to Apr 20").tickets) == ["PAY-3", "PAY-4"]
+
+
 def test_ten_are_listed_and_past_the_cap_the_count_is_a_lower_bound(office_with):
     office = office_with()
     for count, title in ((50, "50 tickets found"), (1, "At least 50 tickets found")):

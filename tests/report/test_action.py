@@ -38,6 +38,8 @@ def test_the_embedded_back_end_finds_the_hints(site):
         "how's WEB looking this quarter": ("WEB", "this quarter", ""),
         "compare WEB's Q4 to Q1": ("WEB", "Q1", ""),
         "compare this month with last month": ("", "this month", ""),
+        "compare January and February": ("", "February", ""),
+        "opened vs resolved from Feb 9 to Feb 20": ("", "Feb 9 to Feb 20", ""),
         "weekly report on OPS": ("OPS", "last week", ""),
         "stats for the platform project since March 1": ("platform", "since March 1", ""),
         "overdue bugs in the API component for YTD": ("", "YTD", "bugs, API, overdue"),

@@ -31,6 +31,13 @@ MEANINGS = {
     "since the start of the year": "2026-01-01 2026-03-11",
     "Nov to Feb": "2025-11-01 2026-02-28",
     "January to June": "2026-01-01 2026-06-30",
+    "january and february": "2026-01-01 2026-02-28",
+    "Jan and Feb 2025": "2025-01-01 2025-02-28",
+    "last week and this week": "2026-03-02 2026-03-11",
+    "Feb 9 to Feb 20": "2026-02-09 2026-02-20",
+    "Feb 9 through 20": "2026-02-09 2026-02-20",
+    "between Feb 9 and 20": "2026-02-09 2026-02-20",
+    "between 9 and 20 Feb": "2026-02-09 2026-02-20",
     "1-15 March": "2026-03-01 2026-03-15",
     "March 1-15": "2026-03-01 2026-03-15",
     "between 1 March and 5 April 2025": "2025-03-01 2025-04-05",
@@ -51,9 +58,11 @@ def test_periods_are_spotted_and_resolved(text):
 
 def test_ambiguous_words_give_each_reading_and_others_none():
     assert resolve_period("01/02", TODAY) == [period("2026-01-02 2026-01-02"), period("2026-02-01 2026-02-01")]
+    either = ["2025-10-01 2025-10-31", "2025-12-01 2025-12-31", "2025-10-01 2025-12-31"]
+    assert resolve_period("October and December", TODAY) == list(map(period, either))
     for text in ("", "last sprint", "2026-02-30", "2026-02-01 to 2026-01-01", "last 0 days", "last 9999 years"):
         assert resolve_period(text, TODAY) is None, text
-    assert spot_period("may Jan see error 2020") == ""
+    assert spot_period("may Jan see error 2020") == spot_period("ask Jan and May") == ""
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
