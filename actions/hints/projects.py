@@ -14,7 +14,8 @@ DEMO = "DEMO"  # the default while there is neither a Jira nor a list of project
 _KEY = r"[A-Za-z][A-Za-z0-9_]+"
 _FILLER = re.compile(r"\b(?:the|our|jira|project|board|backlog)\b", re.IGNORECASE)
 _CALLED_A_PROJECT = re.compile(
-    r"\b(?i:project)(?: key)?[ :=]{{1,3}}([A-Z][A-Z0-9_]+)\b(?!-\d)|\b([A-Z][A-Z0-9_]+) (?i:project)\b"
+    r"(?i:\b(?:in|into|to|for|under|use) (?:the )?project(?: key)? |\bproject(?: key)? ?[:=] ?)"
+    r"([A-Z][A-Z0-9_]+)\b(?!-\d)|\b([A-Z][A-Z0-9_]+) (?i:project)\b"
 )
 _FILED_IN = re.compile(
     r"\b(?i:(?:ticket|issue|bug|story|task|epic|card|this|it|that|one) (?:in|into|under)) ([A-Z][A-Z0-9_]+)"
