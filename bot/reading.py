@@ -7,11 +7,7 @@ from ticketbot.domain.errors import Problem
 from ticketbot.domain.shorten import shorten
 from ticketbot.domain.thread import Thread
 from ticketbot.services import overlap
-from ticketbot.services.llm.model import Image
-
-IMAGE_TYPES = {"image/jpeg", "image/png", "image/gif", "image/webp"}
-MAX_IMAGES = 5
-MAX_IMAGE_BYTES = 5_000_000
+from ticketbot.services.llm.model import MAX_IMAGES, Image, can_be_seen
 
 
 def thread_for_model(visit: Visit, earlier: Draft | None, capacity: int) -> Thread:
@@ -34,7 +30,7 @@ def images_of(visit: Visit, thread: Thread) -> list[Image]:
     files = [
         file
         for file in [*visit.request.message.files, *thread.files]
-        if file.media_type in IMAGE_TYPES and file.size <= MAX_IMAGE_BYTES and not file.problem
+        if can_be_seen(file.media_type, file.size) and not file.problem
     ][:MAX_IMAGES]
     images = []
     for file, content in zip(files, overlap.each(download, files), strict=True):

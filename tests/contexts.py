@@ -45,7 +45,8 @@ class ScriptedModel:
     def answer(self, task):
         self.tasks.append(task)
         if self.replies:
-            return Answer(task.schema.model_validate(self.replies.pop(0)), "llm")
+            seen = [image.name for image in task.images]
+            return Answer(task.schema.model_validate(self.replies.pop(0)), "llm", seen=seen)
         return Answer(task.without_llm(), "embedded")
 
 

@@ -64,7 +64,7 @@ class JiraComment(Action[JiraCommentState]):
         written = context.meter.ask(
             Task(prompt, transcript.data() | data, JiraCommentSummary, lambda: _picked(transcript), images=images)
         )
-        evidence = Evidence(transcript, [image.name for image in images], also=earlier.text if earlier else "")
+        evidence = Evidence(transcript, context.meter.seen, also=earlier.text if earlier else "")
         summary = evidence.sift(written.summary)
         code = transcript.known(written.code)
         return state.but(language=written.language, summary=summary, code=code, left_out=evidence.left_out)

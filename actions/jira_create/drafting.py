@@ -49,17 +49,16 @@ def draft(context: Context, earlier: JiraCreateState | None) -> JiraCreateState:
     }
     if current:
         data |= _given(draft=current.model_dump(), change=words, edited_description=edited)
-    images = context.images() if context.meter.model.sees_images else []
     task = Task(
         instruction=prompts.read("jira_create", "instruction.md"),
         data=data,
         schema=JiraCreateHints,
         without_llm=lambda: revise(transcript, current, asked, words) if current else compose(transcript, asked),
-        images=images,
+        images=context.images(),
     )
     written = context.meter.ask(task)
 
-    seen = {image.name for image in images if context.meter.source == "llm"}
+    seen = set(context.meter.seen)
     seen |= {each.image for ticket in (current.tickets if current else []) for each in ticket.statements()}
     evidence = Evidence(transcript, seen, also="\n".join([rules.house_rules, edited, *entered.get("summary", [])]))
     hints = Checker(transcript, evidence, asked, named, fields, current).hints(written)

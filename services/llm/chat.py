@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial, reduce
@@ -14,13 +14,8 @@ from pydantic_core import from_json
 
 from ticketbot.domain.data import Json
 from ticketbot.services.llm.failures import MODEL_SETTINGS, BadRequest, Unusable
-from ticketbot.services.llm.model import Answer, Image, T, Task
+from ticketbot.services.llm.model import MAX_IMAGES, Answer, Image, T, Task, can_be_seen
 from ticketbot.services.retry import retrying
-
-IMAGE_TYPES = {"image/jpeg", "image/png", "image/gif", "image/webp"}
-MAX_IMAGES = 20
-MAX_IMAGE_BYTES = 3_750_000  # 5 MB as base64, the lowest limit among Anthropic's hosts
-MAX_ALL_IMAGE_BYTES = 20_000_000  # keeps a request under 32 MB
 
 
 @dataclass(frozen=True)
@@ -40,7 +35,8 @@ class ChatModel(ABC):
         """One call. `repair` holds the chat messages that follow the first."""
 
     def answer(self, task: Task[T]) -> Answer[T]:
-        images = list(_within_limits(task.images))[:MAX_IMAGES] if self.sees_images else []
+        usable = [image for image in task.images if can_be_seen(image.media_type, len(image.content))]
+        images = usable[:MAX_IMAGES] if self.sees_images else []
         try:
             return self._answer(task, images)
         except BadRequest:
@@ -57,7 +53,7 @@ class ChatModel(ABC):
             if reply.refused:
                 raise Unusable("The model declined this request. Try other words.", tokens_in, tokens_out)
             try:
-                return Answer(_parse(reply, task.schema), "llm", tokens_in, tokens_out)
+                return Answer(_parse(reply, task.schema), "llm", tokens_in, tokens_out, [each.name for each in images])
             except ValueError as error:
                 if repair:
                     message = f"The model gave an unusable reply twice. Try again, or change {MODEL_SETTINGS}."
@@ -112,14 +108,6 @@ def _faults(error: ValueError) -> list[str]:
     if isinstance(error, ValidationError):
         return [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:10]]
     return [str(error)]
-
-
-def _within_limits(images: Sequence[Image]) -> Iterator[Image]:
-    room = MAX_ALL_IMAGE_BYTES
-    for image in images:
-        if image.media_type in IMAGE_TYPES and 0 < len(image.content) <= min(room, MAX_IMAGE_BYTES):
-            room -= len(image.content)
-            yield image
 
 
 def _as_json(data: Json) -> str:

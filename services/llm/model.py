@@ -12,6 +12,14 @@ T = TypeVar("T", bound=BaseModel)
 
 Source = Literal["llm", "embedded", "fallback"]  # "fallback": embedded, because the provider failed
 
+MAX_IMAGES = 5
+_IMAGE_TYPES = {"image/jpeg", "image/png", "image/gif", "image/webp"}
+_MAX_IMAGE_BYTES = 3_750_000  # 5 MB as base64, the lowest limit among Anthropic's hosts
+
+
+def can_be_seen(media_type: str, size: int) -> bool:
+    return media_type in _IMAGE_TYPES and 0 < size <= _MAX_IMAGE_BYTES
+
 
 @dataclass(frozen=True)
 class Image:
@@ -36,6 +44,7 @@ class Answer(Generic[T]):
     source: Source
     tokens_in: int = 0
     tokens_out: int = 0
+    seen: Sequence[str] = ()  # the names of the task's pictures that reached the model
 
 
 class Model(Protocol):
@@ -58,17 +67,18 @@ class Model(Protocol):
 
 
 class Meter:
-    """One request's use of a model: what it cost, and who answered last."""
+    """One request's use of a model: what it cost, who answered last, and which pictures they saw."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
         self.tokens_in = 0
         self.tokens_out = 0
         self.source: Source | None = None
+        self.seen: Sequence[str] = ()
 
     def ask(self, task: Task[T]) -> T:
         answer = self.model.answer(task)
         self.tokens_in += answer.tokens_in
         self.tokens_out += answer.tokens_out
-        self.source = answer.source
+        self.source, self.seen = answer.source, answer.seen
         return answer.value

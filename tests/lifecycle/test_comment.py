@@ -2,6 +2,7 @@ import pytest
 
 from tests.contexts import ScriptedModel, message, request_of, thread_of
 from tests.standins.jira import projects, text_of
+from tests.standins.models import KEY, Models
 from ticketbot.actions.jira_comment import JiraComment
 from ticketbot.actions.jira_comment.schema import JiraCommentState
 from ticketbot.domain.config import ChannelRules, ProjectRules
@@ -9,6 +10,8 @@ from ticketbot.domain.errors import Refused
 from ticketbot.domain.outcome import Question, Reply
 from ticketbot.domain.richtext import Code
 from ticketbot.domain.thread import File, Thread
+from ticketbot.services.llm.anthropic import AnthropicModel
+from ticketbot.services.llm.model import Image
 
 COMMENT = JiraComment()
 THREAD = thread_of("Refunds over 500 EUR fail with ERR_LIMIT since release 2.4.1", "thanks!")
@@ -122,3 +125,13 @@ def test_an_opt_in_allows_a_comment_but_shows_nothing_of_the_ticket(office_with)
     office.config = office.config.but(projects={"PAY": ProjectRules(allow_unchecked_changes=True)})
     proposal = office.ask(COMMENT, "comment on PAY-1: hello")
     assert proposal.effects[0].ticket == "PAY-1" and "merger" not in proposal.card.text
+
+
+def test_a_picture_that_the_provider_refused_vouches_for_nothing(office):
+    statement = {"text": "It shows E42", "sources": [1], "image": "shot.png"}
+    with Models(lambda call: {"summary": [statement]} if "Summary" in call.title else {"ticket": "PAY-1"}) as server:
+        for content, kept in ((b"\x89PNG....", True), (b"<html>", False)):
+            pictures = [Image("shot.png", "image/png", content)]
+            parts = {"model": AnthropicModel(KEY, server.url), "images": pictures.copy}
+            office.ask(COMMENT, "add this to PAY-1", with_files(File(id="F2", name="shot.png", size=7)), **parts)
+            assert bool(office.state.summary) == kept

@@ -97,12 +97,13 @@ def test_a_thread_that_is_too_long_has_a_remedy(server):
 
 def test_only_pictures_within_the_limits_are_sent(server, connect):
     others = [Image("a.svg", "image/svg+xml", b"<svg/>"), Image("b.png", "image/png", PNG.content * 500_000)]
-    connect().answer(task(images=[*others, *[PNG] * 30]))
-    assert [image.content for image in server.asked[0].images] == [PNG.content] * 20
+    assert connect().answer(task(images=[*others, *[PNG] * 30])).seen == [PNG.name] * 5
+    assert [image.content for image in server.asked[0].images] == [PNG.content] * 5
 
 
 def test_a_damaged_picture_does_not_cost_the_answer(server, connect):
-    assert connect().answer(task(images=[Image("a.png", "image/png", b"<html>")])).source == "llm"
+    answer = connect().answer(task(images=[Image("a.png", "image/png", b"<html>")]))
+    assert (answer.source, answer.seen) == ("llm", [])
     assert len(server.rejected) == 1
 
 
