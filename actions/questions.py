@@ -1,17 +1,27 @@
-"""Asking about an existing ticket, and reading an answer that was given in words."""
+"""Asking for what is missing, and reading an answer that was given in words."""
+
+import re
+from collections.abc import Iterable
 
 from ticketbot.actions.action import Action, Context, S
 from ticketbot.actions.hints.choices import named
-from ticketbot.actions.jira_create.form import answers_in
-from ticketbot.actions.jira_create.outcomes import question
-from ticketbot.domain.card import Card, Fact, Input
+from ticketbot.actions.hints.spotting import spot_value
+from ticketbot.domain.card import Card, Input, Option, Values
 from ticketbot.domain.outcome import Question
-from ticketbot.domain.richtext import paragraph
+from ticketbot.domain.richtext import Bullets, Document, Line, Span, line, paragraph
+
+_OPTIONS_NAMED = 10
 
 
-def asking(asks: list[Input], *facts: Fact) -> Question:
-    asked = question(Card(facts=list(facts)), asks)
-    return asked.but(card=asked.card.but(body=[paragraph("I need to know:"), *asked.card.body[1:]]))
+def asking(asks: list[Input], card: Card | None = None, opening: str = "I need to know:") -> Question:
+    body: Document = [paragraph(opening), Bullets(items=[_asked(ask) for ask in asks])]
+    return Question(card=(card or Card()).but(body=body), asks=asks, form=asks)
+
+
+def input_for(name: str, error: str, options: Iterable[Option] = ()) -> Input:
+    """Asks for the state's field of that name: a choice if there are options, else free text."""
+    ask = Input(id=name, label=name.title(), kind="text", options=list(options), required=True, error=error)
+    return ask.but(kind="select") if ask.options else ask
 
 
 def with_answers(action: Action[S], context: Context, earlier: S | None, state: S) -> S:
@@ -27,3 +37,24 @@ def with_answers(action: Action[S], context: Context, earlier: S | None, state: 
     if len(shown.asks) == 1 and (state == earlier or shown.asks[0].kind == "long_text"):
         return action.edit(context, earlier, {shown.asks[0].id: [text]})
     return state
+
+
+def answers_in(text: str, asks: list[Input], form: list[Input]) -> Values:
+    """What a reply says outright: "Severity: major", or just "major" to a question that offers it."""
+    answers: Values = {}
+    for piece in [text, *re.split(r"[,;\n]| and ", text)]:
+        fits = [(ask, option) for ask in asks for option in named(piece, ask.options, lambda each: each.label)]
+        if len(fits) == 1:
+            ask, option = fits[0]
+            answers[ask.id] = [*(answers.get(ask.id, ask.value) if ask.kind == "multi_select" else []), option.id]
+    for each in [*(each for each in form if each.id.startswith("customfield_")), *asks]:
+        if value := spot_value(each.label.partition(" (")[0], text):
+            answers[each.id] = [option.id for option in named(value, each.options, lambda o: o.label)] or [value]
+    return answers
+
+
+def _asked(ask: Input) -> Line:
+    labels = [option.label for option in ask.options[:_OPTIONS_NAMED]]
+    more = f" and {len(ask.options) - len(labels)} more" if len(ask.options) > len(labels) else ""
+    detail = " ".join(filter(None, [ask.error, f"Choose from: {', '.join(labels)}{more}." if labels else ""]))
+    return line(Span(text=ask.label, bold=True), *([f": {detail}"] if detail else []))

@@ -3,9 +3,9 @@
 import re
 from contextlib import suppress
 from datetime import date, timedelta
-from typing import Literal
 
 from ticketbot.actions.hints.dates import COUNTS, MONTHS, WEEKDAYS, dates_meant, month_start, position_in, show_date
+from ticketbot.actions.questions import input_for
 from ticketbot.domain.card import Input, Option
 from ticketbot.domain.data import Data
 
@@ -67,9 +67,7 @@ def one_period(name: str, hint: str, meant: Period | list[Period] | None) -> Per
         return periods[0]
     options = [Option(id=f"{each.start} to {each.end}", label=str(each)) for each in periods]
     fault = "can mean more than one." if options else "is not a period that I can work out. Try “last month”, or dates."
-    error = f"“{hint[:80]}” {fault}"
-    kind: Literal["select", "text"] = "select" if options else "text"
-    return Input(id=name, label=name.title(), kind=kind, options=options, required=True, error=error)
+    return input_for(name, f"“{hint[:80]}” {fault}", options)
 
 
 def spot_period(text: str) -> str:

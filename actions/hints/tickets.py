@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from ticketbot.actions.action import Context
-from ticketbot.actions.questions import asking
-from ticketbot.domain.card import Fact, Input, Option
+from ticketbot.actions.questions import asking, input_for
+from ticketbot.domain.card import Fact, Option
 from ticketbot.domain.jira import Ticket, project_of
 from ticketbot.domain.outcome import Question, Refusal
 from ticketbot.domain.richtext import Span, line
@@ -58,14 +58,9 @@ def choose_ticket(context: Context, hint: str) -> str | Question | Refusal:
         return Refusal.saying(f"I work on one ticket at a time. Ask again for each of {', '.join(keys[:10])}.")
     offered = keys or _keys_in_thread(context)
     error = f"“{hint[:80]}” is not a ticket's key." if hint.strip() else "Which one do you mean?"
-    ask = Input(
-        id="ticket",
-        label="Ticket",
-        kind="select" if offered else "text",
-        options=[Option(id=key, label=key) for key in offered],
-        required=True,
-        error=error if offered else f"{error} Give its key, such as {context.default_project or 'PAY'}-12.",
-    )
+    if not offered:
+        error += f" Give its key, such as {context.default_project or 'PAY'}-12."
+    ask = input_for("ticket", error, (Option(id=key, label=key) for key in offered))
     return asking([ask]).but(private=True)
 
 

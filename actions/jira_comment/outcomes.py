@@ -8,6 +8,7 @@ from ticketbot.actions.attachments import Attachments, files_of
 from ticketbot.actions.hints.tickets import must_stay_private, ticket_fact
 from ticketbot.actions.jira_comment.schema import JiraCommentState
 from ticketbot.actions.jira_create.languages import wording
+from ticketbot.actions.provenance import left_out_notes, signature
 from ticketbot.actions.questions import asking
 from ticketbot.actions.transcript import Transcript
 from ticketbot.domain.card import Card, Fact, Input
@@ -16,7 +17,7 @@ from ticketbot.domain.errors import Refused
 from ticketbot.domain.jira import project_of
 from ticketbot.domain.markup import inline
 from ticketbot.domain.outcome import Proposal, Question, Reply
-from ticketbot.domain.richtext import Bullets, Code, Document, Line, Paragraph, Span, line, paragraph
+from ticketbot.domain.richtext import Bullets, Code, Document, Paragraph, line, paragraph
 from ticketbot.domain.thread import Thread
 
 _TEXT = Input(id="text", label="Comment", kind="long_text", required=True)
@@ -49,9 +50,9 @@ def _outcome(context: Context, key: str, state: JiraCommentState, about: Fact) -
         if context.history.covered(key) and not (files.notes or state.left_out):
             nothing = paragraph(f"Nothing is new here since this thread went into {key}, so I added nothing.")
             return Reply(card=Card(facts=[about], body=[nothing]), tickets=[key])
-        question = asking([_TEXT.but(error="What should it say?")], about)
-        return question.but(card=question.card.noting(*files.notes, *_left_out(state)))
-    body = files.fit([*text, _signature(context, state)], "comment")
+        question = asking([_TEXT.but(error="What should it say?")], Card(facts=[about]))
+        return question.but(card=question.card.noting(*files.notes, *left_out_notes(state.left_out)))
+    body = files.fit([*text, signature(context, wording(state.language))], "comment")
     internal = jira.project(project_of(key)).service_desk
     covers = max([context.request.message.ts, *(each.ts for each in news.messages)]) if news.messages else ""
     effects: list[Effect] = [Comment(ticket=key, body=jira.rich(body), internal=internal, covers=covers)]
@@ -60,7 +61,7 @@ def _outcome(context: Context, key: str, state: JiraCommentState, about: Fact) -
         "Visible to": "Agents only, not the customer" if internal else "",
         "Files": ", ".join(effect.name for effect in files.effects),
     }
-    notes = [*files.notes, *_left_out(state)]
+    notes = [*files.notes, *left_out_notes(state.left_out)]
     if news.messages and context.history.covered(key):
         notes.append(line(f"Only what is new since this thread last went into {key}."))
     card = Card(
@@ -91,14 +92,3 @@ def _verbatim(words: str, request: Document) -> Document:
         if found:
             document, words = [*document, *_verbatim(before, []), code], after
     return document + ([Paragraph(spans=inline(words.strip()))] if words.strip() else [])
-
-
-def _signature(context: Context, state: JiraCommentState) -> Paragraph:
-    words, asked = wording(state.language), context.request.message
-    url = context.thread().url or asked.url
-    link = [Span(text=" · "), Span(text=words["thread"], url=url)] if url else []
-    return paragraph(words["asked"].format(name=asked.author.name), *link)
-
-
-def _left_out(state: JiraCommentState) -> list[Line]:
-    return [line(f"Left out, as the thread doesn't bear it out: “{statement}”") for statement in state.left_out]

@@ -3,8 +3,9 @@
 from ticketbot.actions.action import Context
 from ticketbot.actions.jira_create.languages import wording
 from ticketbot.actions.jira_create.schema import JiraCreateCriterion, JiraCreateState, JiraCreateTicket
+from ticketbot.actions.provenance import signature
 from ticketbot.actions.transcript import Transcript
-from ticketbot.domain.richtext import Bullets, Document, Heading, Line, Span, paragraph
+from ticketbot.domain.richtext import Bullets, Document, Heading, Line, Span
 from ticketbot.domain.statement import Statement
 
 
@@ -13,10 +14,7 @@ def describe(context: Context, state: JiraCreateState, *, criteria_apart: bool =
     transcript, words = Transcript.of(context), wording(state.hints.language)
     ticket = state.hints.tickets[0]
     document = sections(transcript, ticket.but(criteria=[]) if criteria_apart else ticket, words)
-    ending = [Span(text=words["asked"].format(name=context.request.message.author.name))]
-    if url := context.thread().url or context.request.message.url:
-        ending += [Span(text=" · "), Span(text=words["thread"], url=url)]
-    return [*document, paragraph(*ending)]
+    return [*document, signature(context, words)]
 
 
 def criteria(context: Context, state: JiraCreateState) -> Document:

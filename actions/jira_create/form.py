@@ -1,18 +1,14 @@
-"""The form behind Edit, and what words say to its inputs."""
-
-import re
+"""The form behind Edit."""
 
 from ticketbot.actions.action import Context
 from ticketbot.actions.attachments import files_of
-from ticketbot.actions.hints.choices import named
 from ticketbot.actions.hints.fields import field_input
 from ticketbot.actions.hints.projects import project_input
-from ticketbot.actions.hints.spotting import spot_value
 from ticketbot.actions.jira_create.filling import Filled, full_title, open_fields
 from ticketbot.actions.jira_create.schema import JiraCreateState
 from ticketbot.actions.jira_create.screen import Screen, type_input
 from ticketbot.actions.transcript import Transcript
-from ticketbot.domain.card import Input, Option, Values
+from ticketbot.domain.card import Input, Option
 from ticketbot.domain.richtext import Document
 from ticketbot.domain.thread import File
 
@@ -53,17 +49,3 @@ def _files_input(context: Context, state: JiraCreateState) -> list[Input]:
     options = [Option(id=file.id, label=file.name) for file in files_of(context) if not file.problem]
     ticked = [file.id for file in ticked_files(context, state) if not file.problem]
     return [Input(id="files", label="Files", kind="checkboxes", options=options, value=ticked)] if options else []
-
-
-def answers_in(text: str, asks: list[Input], form: list[Input]) -> Values:
-    """What a reply says outright: "Severity: major", or just "major" to a question that offers it."""
-    answers: Values = {}
-    for piece in [text, *re.split(r"[,;\n]| and ", text)]:
-        fits = [(ask, option) for ask in asks for option in named(piece, ask.options, lambda each: each.label)]
-        if len(fits) == 1:
-            ask, option = fits[0]
-            answers[ask.id] = [*(answers.get(ask.id, ask.value) if ask.kind == "multi_select" else []), option.id]
-    for each in [*(each for each in form if each.id.startswith("customfield_")), *asks]:
-        if value := spot_value(each.label.partition(" (")[0], text):
-            answers[each.id] = [option.id for option in named(value, each.options, lambda o: o.label)] or [value]
-    return answers

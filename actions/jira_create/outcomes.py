@@ -9,15 +9,16 @@ from ticketbot.actions.jira_create.filling import Filled, criteria_field, fill, 
 from ticketbot.actions.jira_create.form import build_form, ticked_files, title_input
 from ticketbot.actions.jira_create.schema import JiraCreateState
 from ticketbot.actions.jira_create.screen import Screen
+from ticketbot.actions.provenance import left_out_notes
+from ticketbot.actions.questions import asking
 from ticketbot.actions.transcript import Transcript
 from ticketbot.domain.card import Card, Fact, Input
 from ticketbot.domain.data import Json
 from ticketbot.domain.effects import NEW_PARENT, Create, Effect, Link
 from ticketbot.domain.markup import from_editable
 from ticketbot.domain.outcome import Proposal, Question
-from ticketbot.domain.richtext import Block, Bullets, Document, Heading, Line, Span, line, paragraph
+from ticketbot.domain.richtext import Block, Document, Heading, Line, Span, line, paragraph
 
-_OPTIONS_NAMED = 10
 _LINK_BYTES = 400  # of each text: a byte can take three characters in an address, and Slack allows 3,000
 
 
@@ -41,8 +42,7 @@ def draft_outcome(context: Context, state: JiraCreateState, screen: Screen) -> P
 
 
 def question(card: Card, asks: list[Input]) -> Question:
-    body: Document = [paragraph("Before I can file this, I need:"), Bullets(items=[_asking(ask) for ask in asks])]
-    return Question(card=card.but(body=body), asks=asks, form=asks)
+    return asking(asks, card, "Before I can file this, I need:")
 
 
 def _proposal(context: Context, state: JiraCreateState, screen: Screen, filled: Filled, card: Card) -> Proposal:
@@ -97,15 +97,7 @@ def _notes(context: Context, state: JiraCreateState, screen: Screen, filled: Fil
         notes.append(line("Already filed from this thread: ", *links[1:], "."))
     if screen.instead_of:
         notes.append(line(f"{screen.project.key} has no “{screen.instead_of}” type, so I used {screen.type.name}."))
-    left_out = [f"Left out, as the thread doesn't bear it out: “{statement}”" for statement in state.left_out]
-    return [*notes, *map(line, [*filled.notes, *left_out])]
-
-
-def _asking(ask: Input) -> Line:
-    labels = [option.label for option in ask.options[:_OPTIONS_NAMED]]
-    more = f" and {len(ask.options) - len(labels)} more" if len(ask.options) > len(labels) else ""
-    detail = " ".join(filter(None, [ask.error, f"Choose from: {', '.join(labels)}{more}." if labels else ""]))
-    return line(Span(text=ask.label, bold=True), *([f": {detail}"] if detail else []))
+    return [*notes, *map(line, filled.notes), *left_out_notes(state.left_out)]
 
 
 def _to_jiras_form(context: Context, screen: Screen, filled: Filled, title: str, description: Document) -> Block:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from typing import Literal, TypeVar
+from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from ticketbot.actions.action import Context
@@ -16,6 +16,7 @@ from ticketbot.actions.hints.periods import Period, one_period, resolve_period
 from ticketbot.actions.hints.statuses import meaning_of, statuses_meant
 from ticketbot.actions.hints.values import label_of
 from ticketbot.actions.jira_find.schema import JiraFindState
+from ticketbot.actions.questions import input_for
 from ticketbot.domain.card import Input, Option
 from ticketbot.domain.errors import Problem
 from ticketbot.services import overlap
@@ -85,8 +86,7 @@ class Criteria:
         if len(accounts) == 1:
             return Criterion(f"{name} = {jql.quote(accounts[0].id)}", f"{name} {accounts[0].name}")
         if accounts:
-            ask = _ask(name, f"“{hint[:80]}” can mean more than one.")
-            return ask.but(kind="select", options=[account_option(account) for account in accounts])
+            return input_for(name, f"“{hint[:80]}” can mean more than one.", map(account_option, accounts))
         who = "you" if means_me(hint) else f"“{hint[:80]}”"
         return _ask(name, f"I can't find {who} in Jira. Give the full name or e-mail address that Jira has.")
 
@@ -143,6 +143,4 @@ def _one_of(field: str, name: str, names_by_id: dict[str, str]) -> Criterion:
 
 
 def _ask(name: str, error: str, choices: Sequence[str] = ()) -> Input:
-    options = [Option(id=choice, label=choice) for choice in dict.fromkeys(choices)]
-    kind: Literal["select", "text"] = "select" if options else "text"
-    return Input(id=name, label=name.title(), kind=kind, options=options, required=True, error=error)
+    return input_for(name, error, (Option(id=choice, label=choice) for choice in dict.fromkeys(choices)))

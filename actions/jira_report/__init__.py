@@ -10,7 +10,7 @@ from ticketbot.actions.jira_report.chart import MAX_BARS
 from ticketbot.actions.jira_report.gathering import gather
 from ticketbot.actions.jira_report.schema import JiraReportState
 from ticketbot.actions.jira_report.spotting import spot_report
-from ticketbot.actions.questions import asking, with_answers
+from ticketbot.actions.questions import asking, input_for, with_answers
 from ticketbot.domain.card import Input
 from ticketbot.domain.effects import Post, Save
 from ticketbot.domain.jira import Project
@@ -56,5 +56,5 @@ def _period(hint: str, today: date) -> Period | Input:
     earliest = date(today.year - MAX_BARS + 1, 1, 1)
     if not earliest <= period.start <= today:
         error = f"A report's period must start between {earliest} and today."
-        return Input(id="period", label="Period", kind="text", required=True, error=error)
+        return input_for("period", error)
     return period.but(end=min(period.end, today))

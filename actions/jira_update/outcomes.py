@@ -23,7 +23,7 @@ def outcome_of(context: Context, ticket: Ticket, state: JiraUpdateState) -> Prop
     if not parts:
         return Question(card=Card(facts=[about], body=[paragraph(_WHAT)]), form=_form(plan, state, []))
     if asks := [part for part in parts if isinstance(part, Input)]:
-        return asking(asks, about)
+        return asking(asks, Card(facts=[about]))
     notes = [each.note or f"{each.name}: already {each.after}." for each in changes if each.note or not each.effect]
     if not (effects := _effects(changes)):
         card = Card(facts=[about], body=[paragraph(" ".join([*notes, "There is nothing to change."]))])
