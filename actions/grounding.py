@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import TypeVar
 
 from ticketbot.actions.transcript import REQUEST, Transcript, full_text
@@ -17,6 +18,9 @@ MAX_SOURCES = 5
 # Scripts that are written without spaces, or with particles attached: a value may touch their letters.
 UNSPACED = "\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _LETTER = rf"[^\W{UNSPACED}]"
+_START, _END = rf"(?<!{_LETTER})", rf"(?!{_LETTER})"
+_NUMBER_START = rf"{_START}(?<!\d\.)"
+_AMOUNT_START = rf"{_NUMBER_START}|(?<={_NUMBER_START}[vx])"
 _URL = re.compile(rf"\b[a-z][a-z0-9+]{{1,15}}://[^\s<>\"`|{UNSPACED}]+", re.IGNORECASE | re.ASCII)
 QUOTED = re.compile(
     r"`([^`]+)`|\"([^\"]+)\"|[“„]([^“”„]+)[”“]|«([^«»]+)»|[「『]([^「『」』]+)[」』]|(?<!\w)['‘]([^'‘’]+)['’](?!\w)"
@@ -29,6 +33,7 @@ _SPELT = "two three four five six seven eight nine ten eleven twelve"
 _DIGITS = {word: str(number) for number, word in enumerate(_SPELT.split(), 2)}
 _WORDS = {digits: word for word, digits in _DIGITS.items()}
 _SAME_MARKS = str.maketrans("‘’“”‐‑–", "''\"\"---", "\u200b")
+_edge = lru_cache(maxsize=256)(re.compile)
 
 
 class Evidence:
@@ -77,8 +82,8 @@ class Evidence:
         return statement.but(sources=sorted(sources), image="") if sources else None
 
     def _source(self, value: str, cited: Iterable[int] = ()) -> int | None:
-        pattern = _whole(folded(value))
-        return next((number for number in [*cited, *self._texts] if pattern.search(self._texts[number])), None)
+        value = folded(value)
+        return next((number for number in [*cited, *self._texts] if _is_in(self._texts[number], value)), None)
 
     def _closest(self, text: str) -> list[int]:
         """The message that holds most of the words of a statement that cites nothing."""
@@ -99,7 +104,7 @@ def distinct(statements: Iterable[S]) -> list[S]:
 
 def says(text: str, phrase: str) -> bool:
     """Whether the phrase is in the text as whole tokens, in any letter case."""
-    return bool(_whole(folded(phrase)).search(folded(text)))
+    return _is_in(folded(text), folded(phrase))
 
 
 def folded(text: str) -> str:
@@ -132,20 +137,30 @@ def _values_of(token: str) -> list[str]:
     return [value for part in parts for value in _values_of(part)]
 
 
-def _whole(value: str) -> re.Pattern[str]:
+def _is_in(text: str, value: str) -> bool:
     """Finds a folded value, but not as a part of a longer one."""
-    if not value:
-        return re.compile(r"(?!)")
     if amount := _AMOUNT.fullmatch(_DIGITS.get(value, value)):  # "30" is in "30s" and "v30"; "30s" in "30 seconds"
         number, unit = amount.groups()
         ending = rf" ?{unit}[a-z]*" if unit else "[a-z]{0,7}"
-        spelt = f"|{_WORDS[number]}" if number in _WORDS and not unit else ""
-        return re.compile(rf"(?<!{_LETTER})(?<!\d\.)(?:[vx]?{re.escape(number)}(?!\.\d){ending}{spelt})(?!{_LETTER})")
+        if number in _WORDS and not unit and _between(text, _NUMBER_START, _WORDS[number], _END):
+            return True
+        return _between(text, _AMOUNT_START, number, rf"(?!\.\d){ending}{_END}")
     before = after = ""
-    if re.match(_LETTER, value[0]):
-        before = rf"(?<!{_LETTER})" + (rf"(?<!{_LETTER}\.)" if re.fullmatch(r"[\w-]+(?:\.[\w-]+)+", value) else "")
+    if re.match(_LETTER, value):
+        before = _START + (rf"(?<!{_LETTER}\.)" if re.fullmatch(r"[\w-]+(?:\.[\w-]+)+", value) else "")
     if _URL.fullmatch(value):
         after = r"(?![/.:?#=&%~+-]*[a-z0-9_])"
-    elif re.match(_LETTER, value[-1]):
-        after = rf"(?!{_LETTER})" + (r"(?!\.\d)" if value[-1].isdigit() else "")
-    return re.compile(before + re.escape(value).replace("`", "`?") + after)
+    elif re.match(_LETTER, value[-1:]):
+        after = _END + (r"(?!\.\d)" if value[-1].isdigit() else "")
+    ticks = "`" in value  # they may be ours
+    return _between(text.replace("`", "") if ticks else text, before, value.replace("`", ""), after)
+
+
+def _between(text: str, before: str, value: str, after: str) -> bool:
+    """The value stays out of the patterns, which are few: `_LETTER` takes milliseconds to compile."""
+    start = text.find(value) if value else -1
+    while start >= 0:
+        if _edge(before).match(text, start) and _edge(after).match(text, start + len(value)):
+            return True
+        start = text.find(value, start + 1)
+    return False
