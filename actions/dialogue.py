@@ -7,29 +7,29 @@ from ticketbot.actions.prose import Sentence, capitalised, cue, keywords, word_c
 
 REACH = 12  # how many sentences back a correction looks
 
+_SWAP = re.compile(r"\b(?P<new>\w+),? not (?P<old>\w+)\.$")
+
 
 def is_question(sentence: Sentence) -> bool:
     return sentence.text.rstrip("!").endswith(("?", "？"))
+
+
+def retracts(text: str) -> bool:
+    return bool(cue("own_mistake").search(text) or cue("retraction").search(text))
 
 
 def corrected(sentences: list[Sentence]) -> list[Sentence]:
     """A later correction replaces an earlier value, and does away with earlier guesses."""
     kept: list[Sentence] = []
     disproved: set[str] = set()
+    denying = {each.sources for each in sentences if _denies(each)}
     for sentence in sentences:
-        if _amend(kept, sentence):
+        if _amend(kept, sentence) or _rename(kept, sentence):
             continue
-        retracts = cue("retraction").search(sentence.raw)
-        if retracts or cue("no").match(sentence.raw) or cue("verdict").search(sentence.raw):
-            wrong = [each for each in kept[1:][-REACH:] if _is_guess(each)]
-            if retracts and not any(each.author == sentence.author for each in wrong):
-                own = [each for each in kept[1:][-REACH:] if each.author == sentence.author and not each.section]
-                wrong += [each for each in own[-1:] if each.sources[0] >= sentence.sources[0] - 3]
-            kept = [each for each in kept if each not in wrong]
-            disproved |= {word for each in wrong for word in keywords(each.text)} - keywords(
-                kept[0].text if kept else ""
-            )
-        if text := _without_denials(sentence.text, disproved):
+        wrong = _taken_back(kept, sentence, sentence.sources in denying)
+        kept = [each for each in kept if each not in wrong]
+        disproved |= {word for each in wrong for word in keywords(each.text)} - keywords(kept[0].text if kept else "")
+        if text := _without_denials(sentence.text, disproved, sentence.sources in denying):
             kept.append(sentence.but(text=text))
     return kept
 
@@ -74,10 +74,32 @@ def with_answers(sentences: list[Sentence]) -> list[Sentence]:
     return kept
 
 
+def _denies(sentence: Sentence) -> bool:
+    return retracts(sentence.raw) or bool(cue("no").match(sentence.raw))
+
+
+def _taken_back(kept: list[Sentence], sentence: Sentence, in_a_denial: bool) -> list[Sentence]:
+    """The earlier sentences that this one does away with. Never the opening: that is the report itself."""
+    recent = [each for each in kept[1:][-REACH:] if not each.section and not each.listed]
+    words = keywords(sentence.text) - keywords(kept[0].text) if kept else set()
+    echoed = [each for each in recent if each.sources != sentence.sources and words & keywords(each.text)]
+    wrong = [each for each in echoed if _is_guess(each) and not cue("yes").match(sentence.raw)]
+    if in_a_denial:  # "Heap is at 35%, that's not it" answers "The index is running out of heap"
+        wrong += [each for each in echoed[-1:] if not is_question(each) and each.author != kept[0].author]
+    if dropped := cue("withdrawal").search(sentence.raw):
+        wrong += [each for each in echoed if keywords(dropped["what"]) & keywords(each.text)]
+    if _denies(sentence) or cue("verdict").search(sentence.raw):
+        wrong += filter(_is_guess, recent)
+    if cue("own_mistake").search(sentence.raw) and not any(each.author == sentence.author for each in wrong):
+        own = [each for each in recent if each.author == sentence.author and each.sources[0] >= sentence.sources[0] - 3]
+        wrong += own[-1:]
+    return wrong
+
+
 def _is_guess(sentence: Sentence) -> bool:
     if sentence.section or sentence.listed or cue("requirement").search(sentence.text):
         return False
-    return bool(cue("hedge").search(sentence.text)) or (sentence.role("guess") > 0.6 and not values_in(sentence.text))
+    return bool(cue("hedge").search(sentence.text)) or (sentence.role("guess") > 0.5 and not values_in(sentence.text))
 
 
 def _wants_a_detail(question: Sentence) -> bool:
@@ -102,6 +124,7 @@ def _amend(kept: list[Sentence], correction: Sentence) -> bool:
     for place in reversed(range(max(0, len(kept) - REACH), len(kept))):
         earlier = kept[place]
         related = denied or earlier.author == correction.author or keywords(earlier.text) & keywords(correction.text)
+        related = related or cue("replacing").search(correction.raw)
         for new in (value for value in values if related and value not in denied and not says(earlier.text, value)):
             old = [
                 each for each in values_in(earlier.text) if _shape(each) == _shape(new) and each in (denied or [each])
@@ -113,17 +136,41 @@ def _amend(kept: list[Sentence], correction: Sentence) -> bool:
     return False
 
 
+def _rename(kept: list[Sentence], correction: Sentence) -> bool:
+    """The same for a name: "sorry, Firefox, not Safari"."""
+    swap = _SWAP.search(correction.text)
+    if not swap or word_count(correction.text) > 6:
+        return False
+    old = re.compile(rf"\b{swap['old']}\b", re.IGNORECASE)
+    places = [
+        place
+        for place, each in enumerate(kept)
+        if each.author == correction.author and old.search(each.text) and not says(each.text, swap["new"])
+    ]
+    if not cue("amendment").search(correction.raw) and word_count(correction.text) > 3:
+        return False
+    new = swap["new"] if swap["new"] in correction.raw else swap["new"].lower()  # the capital may be ours
+    for place in places:
+        earlier = kept[place]
+        kept[place] = earlier.but(text=old.sub(new, earlier.text), sources=(*earlier.sources, *correction.sources))
+    return bool(places)
+
+
 def _shape(value: str) -> str:
     return re.sub(r"\d[\d,]*", "0", value)
 
 
-def _without_denials(text: str, disproved: set[str]) -> str:
+def _without_denials(text: str, disproved: set[str], in_a_denial: bool) -> str:
     """Less the clauses that only take something back: "scratch that", "it's not the cache"."""
     clauses = re.split(r"(?<=[,;:]) |(?<= [-–—]) ", text)
     kept = [
         clause
         for clause in clauses
-        if not (cue("retraction").search(clause) and word_count(clause) < 7)
-        and not (cue("denial").search(clause) and keywords(clause) & disproved and word_count(clause) < 8)
+        if not (retracts(clause) and word_count(clause) < 7)
+        and not (
+            (in_a_denial or cue("denial").search(clause) or cue("withdrawal").search(clause))
+            and keywords(clause) & disproved
+            and word_count(clause) < 8
+        )
     ]
     return text if kept == clauses else capitalised(re.sub(r"[,;: –—-]+$", ".", " ".join(kept)))

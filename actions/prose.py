@@ -13,6 +13,7 @@ from ticketbot.domain.statement import Statement
 from ticketbot.domain.thread import Message
 
 MAX_SENTENCE_CHARACTERS = 600
+MAX_IN_MESSAGE = 300  # sentences, from both ends of a longer message
 
 _LABELLED = ("steps", "expected", "actual", "environment", "criteria", "questions")
 _END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<![.!?])[.!?]++(?: |$)|[。！？]", re.IGNORECASE)
@@ -23,8 +24,12 @@ _STEP_END = re.compile(r",? (?:and )?then |, | ?(?:->|→) ?| > ")
 _CODE = re.compile(
     r"[{}]$|\w\);$|^[$#] |^<\w.*>$|^[\w.$]+\(.*\)$|^(?:\w+ )?[\w.$-]+ ?= ?\S|^(?:sudo|npm|apt-get|import) "
 )
+_ARGUMENT = re.compile(r"--?[a-zA-Z][\w=.-]*|[~.]{0,2}/[\w.*/-]+|&&|\$\w+")
+_NOT_SAID = re.compile(r"(?:@?[\w-]+[:,] )?(?:![a-z][\w-]*(?: \S+){0,4}$|/(?:msg|join|me|nick|giphy|remind|shrug)\b)")
+_LOG_PREFIX = re.compile(r"^\[\d\d:\d\d(?::\d\d)?\] <[^<> ]+> ")
 _EMOJI = re.compile(
-    r"(?<![\w:]):[a-z+][\w+-]{0,40}:(?![\w:])|[\U0001f000-\U0001faff\u2600-\u27bf\ufe0f]|(?<!\S)[:;=]-?[()DPp/](?!\S)"
+    r"(?<![\w:]):[a-z+][\w+-]{0,40}:(?![\w:])|[\U0001f000-\U0001faff\u2600-\u27bf\ufe0f]"
+    r"|(?<!\S)(?:[:;=]-?[()DPpSs/]|[xX]D|[>^-]_+[<>^-]|[()]$)(?!\S)"
 )
 
 
@@ -62,25 +67,13 @@ def _cues() -> dict[str, list[str]]:
 
 def sentences_in(message: Message, names: Collection[str] = ()) -> list[Sentence]:
     """`names` are the people who may be addressed."""
-    found: list[Sentence] = []
-    section, in_list = "", False
-    for row, marker in _rows(message):
-        label, rest = _label(row)
-        if label or (in_list and not marker):
-            section = label
-        in_list = marker
-        parts = _INLINE_NUMBER.split(rest) if len(_INLINE_NUMBER.findall(rest)) > 1 else [rest] if marker else []
-        if not parts and label == "steps":
-            parts = [step for step in _STEP_END.split(rest) if word_count(step) > 1]
-        for place, raw in enumerate(parts or _split(rest)):
-            listed = bool(parts) and bool(marker or place or label)
-            if text := _tidy(raw, names):
-                sentence = Sentence(text=text, raw=raw, sources=(message.number,), author=message.author.name)
-                found.append(sentence.but(section=section, listed=listed))
-                section = "" if label == "questions" else section
-        if label and rest:
-            section = ""
-    return found
+    pieces = list(_pieces(message))
+    del pieces[MAX_IN_MESSAGE // 2 : -MAX_IN_MESSAGE // 2]
+    return [
+        Sentence(text=text, raw=raw, sources=(message.number,), author=message.author.name, section=to, listed=listed)
+        for raw, to, listed in pieces
+        if (text := _tidy(raw, names))
+    ]
 
 
 def word_count(text: str) -> int:
@@ -97,6 +90,25 @@ def capitalised(text: str) -> str:
     return text[0].upper() + text[1:] if re.match(r"[^\W\d_A-Z]+(?:['’-][a-z]+)*(?:[,:?.]?(?: |$))", text) else text
 
 
+def _pieces(message: Message) -> Iterator[tuple[str, str, bool]]:
+    """Each sentence as it was written, the section that a label gives it, and whether it is an item of a list."""
+    section, in_list = "", False
+    for row, marker in _rows(message):
+        label, rest = _label(row)
+        if label or (in_list and not marker):
+            section = label
+        in_list = marker
+        parts = _INLINE_NUMBER.split(rest) if len(_INLINE_NUMBER.findall(rest)) > 1 else [rest] if marker else []
+        if not parts and label == "steps":
+            parts = [step for step in _STEP_END.split(rest) if word_count(step) > 1]
+        for place, raw in enumerate(parts or _split(rest)):
+            if raw:
+                yield raw, section, bool(parts) and bool(marker or place or label)
+                section = "" if label == "questions" else section
+        if label and rest:
+            section = ""
+
+
 def _rows(message: Message) -> Iterator[tuple[str, bool]]:
     """Each line of prose, and whether it is an item of a list."""
     for block in message.body:
@@ -104,9 +116,9 @@ def _rows(message: Message) -> Iterator[tuple[str, bool]]:
             yield from ((" ".join(_marked(item).split()), True) for item in block.items)
         elif not isinstance(block, Code):
             for row in (block.text if block.kind == "heading" else _marked(block.spans)).splitlines():
-                row = " ".join(row.split())
+                row = _LOG_PREFIX.sub("", " ".join(row.split()))
                 item = _ITEM.match(row) if len(_INLINE_NUMBER.findall(row)) < 2 else None
-                if row:
+                if row and not _NOT_SAID.match(row):
                     yield (row[item.end() :], True) if item else (row, False)
 
 
@@ -138,18 +150,24 @@ def _tidy(text: str, names: Collection[str]) -> str:
     if len(text) > MAX_SENTENCE_CHARACTERS:
         text = text[: max(text.rfind(" ", 0, MAX_SENTENCE_CHARACTERS), 0) or MAX_SENTENCE_CHARACTERS] + " …"
     text = _unaddressed(text, names)
-    if _is_code(text):
+    if _is_code(text) or _is_command(text):
         return f"`{text}`"
     quotes = [quote.span() for quote in QUOTED.finditer(text)]
     text = _EMOJI.sub(lambda emoji: emoji[0] if any(a < emoji.start() < b for a, b in quotes) else "", text)
     text = " ".join(text.split())
     while word_count(rest := _unaddressed(cue("preamble").sub("", text, count=1), names)) and rest != text:
         text = rest  # the last word stays: "yes" matters to what came before
+    if _is_command(text):
+        return f"`{text}`"
+    text = re.sub(r" (?=[?,](?: |$))", "", text)
     text = re.sub(r"(?<=\w) ?(?:\.{2,}|!+)$", ".", cue("afterthought").sub("", text).rstrip(" ,;:^"))
     if all(word.strip("@.,?!*") in names for word in text.split()) or not word_count(text):
         return ""
-    unfinished = re.search(r"[A-Za-zÀ-я\d`%\"]$|\w\)$", text) and not re.search(r"://\S+[^)]$", text.split()[-1])
-    return capitalised(text) + ("" if not unfinished else "?" if cue("asking").match(text) else ".")
+    last = text.split()[-1]
+    copied = re.search(r"://\S+[^)]$", last) or _ARGUMENT.fullmatch(last)  # a full stop would spoil it
+    unfinished = re.search(r"[A-Za-zÀ-я\d`%\"]$|\w\)$", text) and not copied
+    text = text if cue("program").match(text) and text[0].islower() else capitalised(text)
+    return text + ("" if not unfinished else "?" if cue("asking").match(text) else ".")
 
 
 def _is_code(text: str) -> bool:
@@ -157,13 +175,27 @@ def _is_code(text: str) -> bool:
     return "`" not in text and "://" not in text and bool(_CODE.search(text)) and len(cue("prose").findall(text)) < 2
 
 
+def _is_command(text: str) -> bool:
+    """A program and its arguments, with no prose around them."""
+    words = text.split()
+    if "`" in text or len(words) < 2 or not re.fullmatch(r"[a-z./][\w./-]*", words[0]) or text[-1] in "?!,":
+        return False
+    if cue("prose").search(" ".join(filter(str.isalpha, words))) or cue("failure").search(text):
+        return False
+    arguments = [bool(_ARGUMENT.fullmatch(word)) for word in words[1:]]
+    if cue("program").fullmatch(words[0]):
+        return any(arguments) or bool(cue("subcommand").fullmatch(words[1]))
+    return arguments[0] and len(words) <= 2 * sum(arguments) + 1 and not cue("imperative").match(text)
+
+
 def _unaddressed(text: str, names: Collection[str]) -> str:
     text = re.sub(r"^(?:[ ,:;!>–—]|\.{2,}|\. |- |\^+)+", "", text)
+    text = re.sub(r", @?([\w.-]+)(?=[;,] )", lambda named: "" if named[1] in names else named[0], text)
     head, _, last = text.rstrip(" .?!^").rpartition(" ")
-    if last.lstrip("@") in names and (not head or head.endswith((",", "?", "^"))):
-        text = head.rstrip(", ^") + "?" * (text.endswith("?") and not head.endswith("?"))
+    if last.lstrip("@") in names and (not head or head.endswith((",", "?", "^", "|"))):
+        text = head.rstrip(", ^|") + "?" * (text.endswith("?") and not head.endswith("?"))
     for count in (3, 2, 1):
-        start = re.match(rf"(@?)((?:[\w.-]+ ){{{count - 1}}}[\w.-]+)( ?[:,>] ?| |$)", text)
+        start = re.match(rf"(@?)((?:[\w.-]+ ){{{count - 1}}}[\w.-]+)( ?[:,;>] ?| |$)", text)
         if start and (start[2] in names or (start[1] and count == 1)):
             rest = text[start.end() :]
             marked = start[1] or start[3].strip() or start[2].islower()

@@ -5,12 +5,12 @@ The embedded model is imported on first use: a request that a provider answers n
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
 from ticketbot import prompts
-from ticketbot.actions.dialogue import corrected, is_question, with_answers
+from ticketbot.actions.dialogue import corrected, is_question, retracts, with_answers
 from ticketbot.actions.grounding import folded, values_in
 from ticketbot.actions.prose import Sentence, cue, keywords, sentences_in, word_count
 from ticketbot.domain.thread import Message
@@ -20,23 +20,43 @@ if TYPE_CHECKING:
 
 MAX_READ = 300  # sentences that the model reads, from both ends of a longer thread and those with values between
 MAX_KEPT = 22
+DRIFT = 15  # sentences, after which a conversation may have moved on to something else
 
 
 def worth_keeping(messages: Sequence[Message], known: Collection[str] = ()) -> list[Sentence]:
     """In order; less chatter, jokes, orders to a bot, what was taken back and questions that were answered."""
     names = {*known, *(message.author.name for message in messages)}
     names |= {name.split()[0] for name in names if name.strip()}
-    sentences = [each for message in messages for each in _without_orders(sentences_in(message, names))]
+    sentences = [each for message in messages for each in sentences_in(message, names)]
+    sentences = _without_rest_of_message(sentences, _is_spoilt)
     sentences = _ends_and_values(sentences, MAX_READ)
-    english = in_english(" ".join(each.text for each in sentences))
-    if english:
-        sentences = _on_topic(sentences)
+    if in_english(" ".join(each.text for each in sentences)):
+        sentences = _with_roles(sentences)
+        sentences = _on_topic(sentences[:1] + _without_rest_of_message(sentences[1:], _sounds_like_an_order))
     sentences = with_answers(corrected(sentences))
     kept: dict[str, Sentence] = {}
     for sentence in sentences:
         if sentence.section or sentence.listed or sentence.topic or _says_something(sentence):
             kept.setdefault(folded(sentence.text), sentence)
     return _ends_and_values(list(kept.values()), MAX_KEPT)
+
+
+def about_work(sentences: Sequence[Sentence]) -> bool:
+    """As opposed to lunch, or the weekend. What the model can't read gets the benefit of the doubt."""
+    return any(
+        each.section in ("steps", "actual") or each.role("chatter") < 0.5
+        for each in sentences
+        if word_count(each.text) > 1
+    )
+
+
+def is_wanted(sentence: Sentence) -> bool:
+    """It says how things ought to be."""
+    if is_question(sentence) or sentence.topic or sentence.section == "questions":
+        return False
+    if cue("requirement").search(sentence.text):
+        return not sentence.roles or sentence.role("wish") > 0.25
+    return sentence.role("wish") > 0.7 and not cue("first_person").search(sentence.text)
 
 
 def in_english(text: str) -> bool:
@@ -59,12 +79,28 @@ def classifier(file_name: str) -> "Classifier":
     return Classifier(examples)
 
 
-def _without_orders(sentences: list[Sentence]) -> list[Sentence]:
-    """An order to a bot, or a change of subject, spoils the rest of its message."""
-    spoilt = (
-        place for place, each in enumerate(sentences) if cue("order").search(each.raw) or cue("aside").search(each.raw)
-    )
-    return sentences[: next(spoilt, None)]
+def _without_rest_of_message(sentences: list[Sentence], spoils: Callable[[Sentence], bool]) -> list[Sentence]:
+    kept, spoilt = [], set()
+    for sentence in sentences:
+        if spoils(sentence):
+            spoilt.add(sentence.sources)
+        if sentence.sources not in spoilt:
+            kept.append(sentence)
+    return kept
+
+
+def _is_spoilt(sentence: Sentence) -> bool:
+    """An order to a bot, or a change of subject."""
+    return bool(cue("order").search(sentence.raw) or cue("aside").search(sentence.raw))
+
+
+def _sounds_like_an_order(sentence: Sentence) -> bool:
+    return sentence.role("order") > (0.3 if cue("about_the_draft").search(sentence.raw) else 0.7)
+
+
+def _with_roles(sentences: list[Sentence]) -> list[Sentence]:
+    roles = classifier("roles.txt")
+    return [each.but(roles=roles.scores([each.text])[0]) if _says_something(each) else each for each in sentences]
 
 
 def _ends_and_values(sentences: list[Sentence], limit: int) -> list[Sentence]:
@@ -85,14 +121,14 @@ def _says_something(sentence: Sentence) -> bool:
 
 
 def _on_topic(sentences: list[Sentence]) -> list[Sentence]:
-    """Gives each its roles, and drops those that neither sound like work nor belong with the rest."""
+    """Drops those that neither sound like work nor belong with the rest."""
     from ticketbot.services.llm.encoder import embed
 
-    places = [place for place, each in enumerate(sentences) if _says_something(each)]
+    places = [place for place, each in enumerate(sentences) if each.roles]
     if not places:
         return sentences
     texts = [sentences[place].text for place in places]
-    roles, vectors = classifier("roles.txt").scores(texts), embed(texts)
+    vectors = embed(texts)
     others = vectors.sum(axis=0) - vectors
     likeness = (vectors * others).sum(axis=1) / ((others * others).sum(axis=1) ** 0.5 + 1e-6)
     uses = Counter(word for text in texts for word in keywords(text))
@@ -100,12 +136,13 @@ def _on_topic(sentences: list[Sentence]) -> list[Sentence]:
     judged: dict[int, Sentence | None] = {}
     opened = False
     to_opening = vectors @ vectors[:3].mean(axis=0)
-    for place, alike, on_subject, role in zip(places, likeness.tolist(), to_opening.tolist(), roles, strict=True):
-        sentence = sentences[place].but(roles=role)
-        worth = alike - role["chatter"] + _signs_of_work(sentence) + 0.35 * _in_an_exchange(sentences, place)
+    for place, alike, on_subject in zip(places, likeness.tolist(), to_opening.tolist(), strict=True):
+        sentence = sentences[place]
+        worth = alike - sentence.role("chatter") + _signs_of_work(sentence) + 0.35 * _in_an_exchange(sentences, place)
         worth += 0.15 * any(uses[word] > 1 for word in keywords(sentence.text)) + 0.35 * (not opened)
         worth -= 0.25 * (turns[sentence.author] == 1 and sentence.author != sentences[0].author)  # a bystander
-        if worth > -0.2 or sentence.section or sentence.listed or cue("retraction").search(sentence.raw):
+        worth -= 0.6 * (place > DRIFT and on_subject < 0.1 and not cue("verdict").search(sentence.raw))
+        if worth > -0.2 or sentence.section or sentence.listed or retracts(sentence.raw):
             judged[place] = sentence.but(worth=worth + 2 * on_subject + 0.3 * (sentence.author == sentences[0].author))
             opened = opened or word_count(sentence.text) > 4
         else:  # its "yes" or "no" still settles a question

@@ -29,7 +29,7 @@ _COMMAND = re.compile(
     rf"(?:{_VERB}(?: me| us| up)?(?: (?:this|it|that)(?! \w+ (?:is|are)\b)|(?: {_QUALITY}){{0,4}} {_NOUN})"
     rf"|(?:{_QUALITY} ){{0,3}}{_NOUN}(?: this| it)?(?=$|[,.:!]| (?:for|about|please|pls|{_NOUN})\b))"
     rf"\b(?: {_ENDING}\b){{0,6}}"
-    r"(?: ?[:,.!?]| [-–—]| (?:about|for|to|that|saying|because|re|regarding|where|on)\b:?)?",
+    r"(?: ?[:,.!?]| [-–—]| (?:about|for each|for|to|(?:so )?that|saying|because|re|regarding|where|on)\b:?)?",
     re.IGNORECASE | re.MULTILINE,
 )
 _NAMED_TYPE = re.compile(
@@ -48,6 +48,10 @@ _TITLE = re.compile(
     re.IGNORECASE,
 )
 _BEFORE_TITLE = re.compile(rf"(?:^|[,.;\n]|\b(?:and|please|you|this|it|{_NOUN}|(?-i:[A-Z]{{2,}}))\b) ?$", re.IGNORECASE)
+_NAME = r"[A-Z][a-z]+(?: [A-Z][a-z]+)?"
+_OWNER = re.compile(
+    rf"(?:(?<=task)|(?<=ticket)) for (@(?:{_NAME}|[\w.-]+)(?=:)|(?:me|@?{_NAME}|@[\w.-]+)(?= to (?!be\b)))"
+)
 _QUOTED_ALONE = re.compile(r'["“]([^"”\n]+)["”][ .,]*')
 
 
@@ -58,6 +62,8 @@ class Asked:
     split: bool
     epic: bool
     subject: str  # what is left when the instructions are taken out
+    commanded: bool  # an instruction was found, and taken out
+    owner: str  # "a task for Sam to ..."
 
     @property
     def kind(self) -> Kind | None:
@@ -80,6 +86,8 @@ def read_request(text: str, project: str = "") -> Asked:
             flags=re.I,
         )
     split = bool(cue("split").search(unquoted(rest)))
+    if owner := _OWNER.search(unquoted(rest), 0, 100):
+        rest = rest[: owner.start()] + rest[owner.end() :]
     subject = _COMMAND.sub("", rest).strip(" ,;:-–—\n")
     if not title and subject != rest and (quoted := _QUOTED_ALONE.fullmatch(subject)):
         title, subject = quoted[1], ""
@@ -90,6 +98,8 @@ def read_request(text: str, project: str = "") -> Asked:
         split=split,
         epic=split and bool(cue("epic").search(unquoted(text))),
         subject=subject,
+        commanded=bool(_COMMAND.search(rest)),
+        owner=owner[1] if owner else "",
     )
 
 

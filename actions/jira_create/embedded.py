@@ -1,15 +1,14 @@
 """The embedded back end's draft: the thread's own sentences, chosen and arranged."""
 
 import re
-from collections.abc import Sequence
-from typing import cast
 
 from ticketbot.actions.dialogue import is_question
 from ticketbot.actions.hints.spotting import spot_fields
 from ticketbot.actions.jira_create.asked import Asked
+from ticketbot.actions.jira_create.kinds import OPENING, kind_of
 from ticketbot.actions.jira_create.languages import language_of, wording
+from ticketbot.actions.jira_create.parts import in_parts
 from ticketbot.actions.jira_create.schema import (
-    MAX_TICKETS,
     SECTIONS,
     JiraCreateCriterion,
     JiraCreateField,
@@ -17,55 +16,31 @@ from ticketbot.actions.jira_create.schema import (
     JiraCreateTicket,
     Kind,
 )
-from ticketbot.actions.jira_create.titles import title_from, trimmed
+from ticketbot.actions.jira_create.titles import title_from
 from ticketbot.actions.prose import Sentence, cue, sentences_in, word_count
-from ticketbot.actions.sentences import classifier, in_english, worth_keeping
+from ticketbot.actions.sentences import about_work, in_english, is_wanted, worth_keeping
 from ticketbot.actions.transcript import Transcript
 from ticketbot.domain.markup import from_editable
 from ticketbot.domain.statement import Statement
 
-OPENING = 6  # the sentences that say what a thread is about
-
 
 def compose(transcript: Transcript, asked: Asked) -> JiraCreateHints:
     own = _subject(transcript, asked)
-    sentences = own + worth_keeping(transcript.thread, known=[transcript.request.author.name])
+    told = worth_keeping(transcript.thread, known=[transcript.request.author.name])
     code = transcript.short_excerpts()
-    if not sentences and not code:
+    sentences = own + (told if own or code or asked.title or about_work(told) else [])
+    if not (sentences or code or asked.title):
         return JiraCreateHints()
-    language = language_of(" ".join(sentence.text for sentence in sentences[:50]))
-    ticket = _ticket(sentences, asked.kind, language).but(code=code, fields=fields_in(transcript.request.text))
-    if own:
-        ticket = ticket.but(title=title_from([sentence.text for sentence in own[:3]]) or ticket.title)
-    if not ticket.title:
-        ticket = ticket.but(title=_headline(transcript, code))
+    language = language_of(" ".join(sentence.text for sentence in sentences[:50]) or asked.title)
+    kind = asked.kind or kind_of(sentences or sentences_in(transcript.request.but(body=from_editable(asked.title))))
+    fields = fields_in(transcript.request.text)
+    if asked.owner and all(field.name != "assignee" for field in fields):
+        fields.append(JiraCreateField(name="assignee", values=[asked.owner]))
+    title = asked.title or title_from([each.text for each in own[:3]]) or _title(sentences, kind)
+    ticket = _ticket(sentences, kind).but(title=title or _headline(transcript, code), code=code, fields=fields)
+    ticket = ticket.but(criteria=ticket.criteria or _proposed(ticket, wording(language)))
     hints = JiraCreateHints(language=language, tickets=[ticket])
-    return split(hints, sentences, asked) if asked.split else hints
-
-
-def split(hints: JiraCreateHints, sentences: Sequence[Sentence], asked: Asked) -> JiraCreateHints:
-    """A ticket for each item of the request's list or else the thread's. With no list, it stays one."""
-    whole = hints.tickets[0]
-    items = [each for each in sentences if each.listed and each.section != "steps"]
-    items = [each for each in items if each.sources == (0,)] or items or _series(sentences)
-    if len(items) < 2:
-        return hints
-    background = [each.statement() for each in sentences[:1] if each not in items]
-    parts = [
-        JiraCreateTicket(
-            title=trimmed(item.text),
-            kind=asked.kind or _kind([item]),
-            context=[*background, item.statement()],
-            fields=whole.fields,
-        )
-        for item in items
-    ]
-    room = MAX_TICKETS - asked.epic
-    if not asked.epic:
-        parts[0] = parts[0].but(code=whole.code)
-        if len(parts) > room:  # what doesn't fit must not be lost
-            parts[room - 1] = parts[room - 1].but(context=[*background, *(x.statement() for x in items[room - 1 :])])
-    return hints.but(tickets=[whole] * asked.epic + parts[:room], under_epic=asked.epic)
+    return in_parts(hints, sentences, asked) if asked.split else hints
 
 
 def fields_in(text: str) -> list[JiraCreateField]:
@@ -75,25 +50,18 @@ def fields_in(text: str) -> list[JiraCreateField]:
 def _subject(transcript: Transcript, asked: Asked) -> list[Sentence]:
     """What the request itself says the ticket is about. Next to a thread, a few stray words are not that."""
     subject = asked.subject.partition(":")[2] if asked.split and cue("split").search(asked.subject) else asked.subject
-    if not in_english(transcript.request.text) or cue("about_filing").search(subject.partition(":")[0]):
-        subject = re.split("[:：]", subject, maxsplit=1)[-1] if re.search("[:：]", subject) else ""
-    telling = word_count(cue("filler").sub("", subject))
-    if telling < (3 if transcript.thread else 2):
+    lead, *rest = re.split("[:：]", subject, maxsplit=1)
+    if cue("about_filing").search(lead):
+        subject = "".join(rest)
+    elif not (asked.commanded or in_english(transcript.request.text)):  # the command is in another language
+        command, _, after = subject.partition(", ")
+        subject = "".join(rest) or (after if cue("ticket").search(command) else "")
+    if word_count(cue("filler").sub("", subject)) < (3 if transcript.thread else 2):
         return []
     return sentences_in(transcript.request.but(body=from_editable(subject)))
 
 
-def _series(sentences: Sequence[Sentence]) -> list[Sentence]:
-    """The items of the first "a, b and c"."""
-    for sentence in sentences:
-        items = re.split(r"[,;] (?:and )?| and (?=[^,]*$)", sentence.text.rpartition(": ")[2].rstrip("."))
-        if len(items) > 2 or (len(items) == 2 and sentence.sources == (0,)):
-            return [sentence.but(text=item) for item in items]
-    return []
-
-
-def _ticket(sentences: list[Sentence], kind: Kind | None, language: str) -> JiraCreateTicket:
-    kind = kind or _kind(sentences)
+def _ticket(sentences: list[Sentence], kind: Kind) -> JiraCreateTicket:
     sections: dict[str, list[Statement]] = {name: [] for name in SECTIONS}
     placed = [
         each.but(section=each.section or (_section(each, kind) if n else "context")) for n, each in enumerate(sentences)
@@ -101,16 +69,31 @@ def _ticket(sentences: list[Sentence], kind: Kind | None, language: str) -> Jira
     for sentence in _with_context_joined(placed):
         sections[sentence.section].append(sentence.statement())
     criteria = [JiraCreateCriterion(**each.model_dump()) for each in sections.pop("criteria")]
+    return JiraCreateTicket(kind=kind, criteria=criteria).but(**sections)
+
+
+def _title(sentences: list[Sentence], kind: Kind) -> str:
+    """Whoever opened the thread knows best what it is about."""
     candidates = [each for each in sentences if each.section in ("", "actual")][:OPENING] or sentences[:OPENING]
     wanted = "problem" if kind == "bug" else "wish"
     merits = [
-        0.6 * each.role(wanted) - each.role("chatter") + 0.7 * (each.author == candidates[0].author)
+        0.6 * each.role(wanted)
+        - each.role("chatter")
+        + 0.9 * (each.author == candidates[0].author)
+        + 0.3 * (each.sources[0] == candidates[0].sources[0])
         for each in candidates
     ]
-    title = title_from([each.topic or each.text for each in candidates], merits)
-    if kind == "bug" and not criteria and sections["steps"]:
-        criteria = [JiraCreateCriterion(text=wording(language)["fixed"], proposed=True)]
-    return JiraCreateTicket(title=title, kind=kind, criteria=criteria).but(**sections)
+    return title_from([each.topic or each.text for each in candidates], merits, problem=kind == "bug")
+
+
+def _proposed(ticket: JiraCreateTicket, words: dict[str, str]) -> list[JiraCreateCriterion]:
+    """For a bug: the result that was expected or, failing that, an end to the symptom."""
+    if ticket.kind != "bug":
+        return []
+    texts = [words["met"].format(expected=each.text) for each in ticket.expected if ticket.steps]
+    if not ticket.expected and not ticket.title.endswith(("?", "…")) and not ticket.title.startswith("How to"):
+        texts = [words["fixed"].format(problem=ticket.title)]
+    return [JiraCreateCriterion(text=text, proposed=True) for text in texts]
 
 
 def _with_context_joined(sentences: list[Sentence]) -> list[Sentence]:
@@ -125,32 +108,15 @@ def _with_context_joined(sentences: list[Sentence]) -> list[Sentence]:
     return joined
 
 
-def _kind(sentences: Sequence[Sentence]) -> Kind:
-    texts = [re.sub(r"^[\w ./]{1,20}(?:: | - )", "", each.text) for each in sentences[:OPENING]]  # less "iOS: "
-    everything = " ".join(sentence.text for sentence in sentences)
-    if not texts or not in_english(everything):
-        return "bug" if not texts or cue("failure").search(everything) else "task"
-    if len(sentences) > 1 and len(cue("large_work").findall(everything)) > 1:
-        return "epic"
-    weights = [1.5, 1.2, 0.4, 0.2][: len(texts) + 1]
-    rows = classifier("kinds.txt").scores([" ".join(texts), *texts[:3]])
-    votes = {kind: sum(w * row[kind] for w, row in zip(weights, rows, strict=True)) / sum(weights) for kind in rows[0]}
-    votes["bug"] += 0.25 * any(sentence.section in ("steps", "actual") for sentence in sentences)
-    votes["bug"] += 0.1 * min(2, len(cue("failure").findall(" ".join(texts))))
-    votes["bug"] -= 0.4 * bool(cue("new_work").search(" ".join(texts[:2])))
-    return cast(Kind, max(votes, key=lambda kind: votes[kind]))
-
-
 def _section(sentence: Sentence, kind: Kind) -> str:
     text = sentence.text
     if sentence.topic or is_question(sentence) or cue("advice").search(text):
         return "context"
     if kind != "bug":
-        demanded = cue("requirement").search(text) or sentence.listed or sentence.role("wish") > 0.7
-        return "criteria" if demanded else "context"
+        return "criteria" if sentence.listed or is_wanted(sentence) else "context"
     if cue("expectation").search(text):
         return "expected"
-    if cue("requirement").search(text) and sentence.role("problem") < 0.5:
+    if cue("requirement").search(text) and is_wanted(sentence):
         return "criteria"
     if cue("environment").search(text) and word_count(text) <= 8 and not cue("failure").search(text):
         return "environment"

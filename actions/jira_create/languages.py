@@ -32,4 +32,4 @@ def language_of(text: str) -> str:
     common = {code: set(words.get("common_words", "").split()) for code, words in _table().items()}
     counts = {code: sum(word in words for word in said) for code, words in common.items()}
     best = max(counts, key=lambda code: counts[code])
-    return best if counts[best] > counts["en"] + 1 else "en"
+    return best if counts[best] > counts["en"] + (len(said) > 12 or counts["en"] > 0) else "en"

@@ -16,34 +16,62 @@ _CLAUSE_END = re.compile(
 _PHRASE_END = re.compile(
     r" (?=(?:and|or|when|while|after|before|if|that|with|without|using|for|from|in|on|by|to)\b)", re.I
 )
+_PAUSE = re.compile(r" ?\.{2,}|\? |, (?=(?:how|what|can i|is there|any|now it|i|we)\b)", re.I)
+_TURN = re.compile(r"(?:\.{2,} ?|, (?=how|is there)|,? (?:but|and now) |: | -> )(?=\w)", re.I)
+_SPEAKER = re.compile(r"(?<=[a-z] )my (?!own)|(?<= )[Ii] (?=can['’]?t |cannot )|for me (?=with|on|in|when)")
 
 
-def title_from(sentences: Sequence[str], merits: Sequence[float] = ()) -> str:
-    """The best of the sentences, trimmed. Earlier is better, and `merits` adds to each one's claim."""
+def title_from(sentences: Sequence[str], merits: Sequence[float] = (), *, problem: bool = False) -> str:
+    """The best of the sentences or their clauses, trimmed. Earlier is better, and `merits` adds to each one's claim."""
     best, title = -float("inf"), ""
     for place, sentence in enumerate(sentences):
-        if candidate := trimmed(sentence):
-            claim = _fitness(candidate) - 0.3 * min(place, 4) + (merits[place] if merits else 0)
-            best, title = max((best, title), (claim, candidate), key=lambda each: each[0])
+        for start, candidate in enumerate(map(trimmed, _readings(sentence[:1000]))):
+            claim = _fitness(candidate) - 0.2 * min(place, 4) - 0.25 * bool(start) + (merits[place] if merits else 0)
+            claim += 0.6 * bool(problem and cue("failure").search(candidate))
+            if candidate and claim > best:
+                best, title = claim, candidate
     return title
 
 
 def trimmed(sentence: str) -> str:
-    text = " ".join(_ASIDE.sub("", sentence[:1000]).split())
+    text = whole = " ".join(_ASIDE.sub("", sentence[:1000]).split())
     for _ in range(4):
+        text = cue("how_to").sub("how to ", text, count=1)
         shorter = cue("title_preamble").sub("", text, count=1).lstrip(" ,:;-")
         text = shorter if word_count(shorter) >= 2 else text
+    text = _cut(_impersonal(text)).rstrip(" .,;:!?。！？\\-(")
+    for _ in range(2):
+        text = cue("title_tail").sub("", text)
+    text = text.replace("`", "").rstrip(" .,;:-")
+    if cue("program").match(text) or whole.startswith("`"):
+        return text
+    return capitalised(text) + "?" * bool(whole.endswith("?") and cue("interrogative").match(text))
+
+
+def _readings(sentence: str) -> list[str]:
+    """The sentence, and what follows each turn in it: "I upgraded, and now | the captcha is broken"."""
+    return [sentence, *(sentence[turn.end() :] for turn in _TURN.finditer(_masked(sentence)))][:5]
+
+
+def _impersonal(text: str) -> str:
+    """A title has no speaker: "export their orders", "on my laptop", "but I can't"."""
     text = re.sub(r"^(\w+) (?:their|my|our) ", r"\1 ", text)
-    text = cue("how_to").sub("how to ", text, count=1)
-    text = cue("title_tail").sub("", _cut(text).rstrip(" .,;:!?。！？\\-"))
-    return capitalised(text.replace("`", "").rstrip(" .,;:-"))
+    for match in reversed(list(_SPEAKER.finditer(_masked(text)))):
+        text = text[: match.start()] + ("the " if match[0].lower() == "my " else "") + text[match.end() :]
+    return text
+
+
+def _masked(text: str) -> str:
+    return QUOTED.sub(lambda quote: "x" * len(quote[0]), text)
 
 
 def _cut(text: str) -> str:
     """At the end of a clause or, failing that, of a phrase; never inside a quotation."""
+    outside = _masked(text)
+    if (pause := _PAUSE.search(outside, 25)) and _stands(text[: pause.start()]):
+        text, outside = text[: pause.start()], outside[: pause.start()]
     if len(text) <= SHORT:
         return text
-    outside = QUOTED.sub(lambda quote: "x" * len(quote[0]), text)
     for boundary, limit in ((_CLAUSE_END, SHORT), (_CLAUSE_END, LONGEST), (_PHRASE_END, LONGEST - 20)):
         if ends := [
             match.start()
@@ -70,7 +98,9 @@ def _fitness(title: str) -> float:
         0.4 * title.endswith("…"),
         1.0 * bool(cue("vague_title").search(title)),
         1.0 * bool(cue("rude").search(title)),
-        0.3 * bool(cue("first_person").search(title)),
-        0.6 * bool(re.search(r"@\w|[{}]|; ", title)),
+        0.4 * bool(cue("first_person").search(title)),
+        0.5 * bool(cue("advice").search(title)),
+        0.2 * title.endswith("?"),
+        0.6 * bool(re.search(r"@\w|[{}]|; | - - ", title)),
     ]
     return -sum(faults)

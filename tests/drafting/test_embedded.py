@@ -66,7 +66,7 @@ def test_the_answer_to_what_it_is_about_continues_the_request():
 @pytest.mark.parametrize(
     ("sentence", "title"),
     [
-        ("Does anyone know why the importer skips empty rows?", "Why the importer skips empty rows"),
+        ("Does anyone know why the importer skips empty rows?", "Importer skips empty rows"),
         ("It would be great if we could archive old boards.", "Archive old boards"),
         ("How do I reset `user_id` for a guest?", "How to reset user_id for a guest"),
         (

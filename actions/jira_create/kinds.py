@@ -1,0 +1,41 @@
+"""Bug, story, task or epic, with no language model."""
+
+import re
+from collections.abc import Sequence
+from typing import cast
+
+from ticketbot.actions.dialogue import is_question
+from ticketbot.actions.jira_create.schema import Kind
+from ticketbot.actions.prose import Sentence, cue
+from ticketbot.actions.sentences import classifier, in_english
+
+OPENING = 6  # the sentences that say what a thread is about
+
+
+def kind_of(sentences: Sequence[Sentence]) -> Kind:
+    """With no sentences there is only a log, which makes it a bug."""
+    texts = [re.sub(r"^[\w ./]{1,20}(?:: | - )", "", each.text) for each in sentences[:OPENING]]  # less "iOS: "
+    everything = " ".join(sentence.text for sentence in sentences)
+    if not texts or not in_english(everything):
+        return "bug" if not texts or cue("failure").search(everything) else "task"
+    if len(sentences) > 1 and len(cue("large_work").findall(everything)) > 1:
+        return "epic"
+    if _only_asks(sentences[:OPENING]):
+        return "task"
+    weights = [1.5, 1.2, 0.4, 0.2][: len(texts) + 1]
+    rows = classifier("kinds.txt").scores([" ".join(texts), *texts[:3]])
+    votes = {kind: sum(w * row[kind] for w, row in zip(weights, rows, strict=True)) / sum(weights) for kind in rows[0]}
+    votes["bug"] += 0.25 * any(sentence.section in ("steps", "actual") for sentence in sentences)
+    votes["bug"] += 0.1 * min(2, len(cue("failure").findall(" ".join(texts))))
+    votes["bug"] -= 0.4 * bool(cue("new_work").search(" ".join(texts[:2])))
+    return cast(Kind, max(votes, key=lambda kind: votes[kind]))
+
+
+def _only_asks(sentences: Sequence[Sentence]) -> bool:
+    """Whoever opened the thread wants to know something, and reports nothing broken."""
+    own = [each for each in sentences if each.author == sentences[0].author][:3]
+    if any(cue("failure").search(each.text) or each.role("problem") > 0.7 or each.section == "steps" for each in own):
+        return False
+    return any(
+        cue("how_to").search(each.text) or (is_question(each) and cue("enquiry").search(each.text)) for each in own
+    )
