@@ -76,7 +76,7 @@ def run(app: App, http_port: int | None) -> None:
 
 def _check_services(app: App) -> None:
     """A wrong key stops the start. An outage doesn't: it may be over by the first request."""
-    checks: list[Callable[[], object]] = [app.model.check, app.site.identity]
+    checks: list[Callable[[], object]] = [app.model.check, *([app.site.identity] if app.site.connected else [])]
     for check in [overlap.start(check) for check in checks]:
         try:
             check.result()
