@@ -7,12 +7,13 @@ from pathlib import Path
 from rich.console import Console
 from rich.prompt import Confirm, Prompt
 
+from ticketbot.actions.questions import answers_in
 from ticketbot.bot import drafts, local, pipeline
 from ticketbot.bot.app import App, Visit
 from ticketbot.bot.executor import Outlets
 from ticketbot.bot.terminal_card import to_panel
 from ticketbot.bot.terminal_text import to_text
-from ticketbot.domain.card import Card
+from ticketbot.domain.card import Card, Input
 from ticketbot.domain.draft import Draft, Origin
 from ticketbot.domain.errors import BadInput, Problem
 from ticketbot.domain.outcome import Question
@@ -57,9 +58,12 @@ class Terminal:
             if not (self.interactive and draft.outcome.asks):
                 self.console.print("Ask again, with that in the request.")
                 return draft
-            values = {ask.id: [Prompt.ask(to_text(line(ask.label)))] for ask in draft.outcome.asks}
+            values = {ask.id: _answer_to(ask) for ask in draft.outcome.asks}
             press = drafts.Press(f"answer-{draft.revision}", draft.id, None, draft.request.requester)
             draft = drafts.edit(self.app, press, values) or draft
+            if draft.status != "open":  # the answer was all that it needed
+                self._print(local.cards_of(self.app, draft)[-1])
+                return draft
         self._print(*local.cards_of(self.app, draft))
         draft = self._with_remarks(draft)
         if not (self.yes or draft.request.dry_run or self._agrees()):
@@ -89,3 +93,9 @@ class Terminal:
 
     def _say(self, text: str) -> None:
         self.aside.print(to_text(line(text)), style="dim")
+
+
+def _answer_to(ask: Input) -> list[str]:
+    """An option is typed by its name, and passed on by its id."""
+    typed = Prompt.ask(to_text(line(ask.label)))
+    return answers_in(typed, [ask], []).get(ask.id, [typed])

@@ -1,0 +1,37 @@
+"""Answering the bot's questions at the prompt."""
+
+import pytest
+from rich.prompt import Prompt
+
+from tests.e2e.harness import environment
+from tests.standins.jira import Jira
+from ticketbot.bot.app import App
+from ticketbot.bot.settings import Settings
+from ticketbot.bot.terminal import Terminal
+
+
+@pytest.fixture
+def talk(tmp_path, monkeypatch):
+    def talk(text, *answers):
+        typed = iter(answers)
+        monkeypatch.setattr(Prompt, "ask", lambda _: next(typed))
+        terminal = Terminal(app, yes=True, quiet=False)
+        terminal.interactive = True
+        return terminal.ask(text, None, dry_run=False)
+
+    with Jira() as jira:
+        jira.seed("Refunds fail")
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr("os.environ", environment(tmp_path) | jira.env)
+        app = App(Settings())
+        yield talk
+
+
+def test_an_answer_that_leads_to_a_reply_ends_the_questions(talk, capsys):
+    assert talk("what's the status of this ticket?", "PAY-1").status == "done"
+    assert "Refunds fail" in capsys.readouterr().out
+
+
+def test_an_option_is_answered_by_its_name(talk, monkeypatch):
+    monkeypatch.setattr("ticketbot.actions.jira_create.screen.types_meant", lambda word, types: list(types))
+    assert [ticket.key for ticket in talk("file a bug: login fails on Safari", "story").tickets] == ["PAY-2"]
