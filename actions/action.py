@@ -37,6 +37,22 @@ class History(Protocol):
         """What this channel answered when it was asked for a project."""
 
 
+class NoHistory:
+    """For a request that was made in no place."""
+
+    def tickets_here(self) -> list[str]:
+        return []
+
+    def latest_tickets(self, project: str) -> list[str]:
+        return []
+
+    def covered(self, ticket: str) -> str:
+        return ""
+
+    def remembered_project(self) -> str | None:
+        return None
+
+
 @dataclass(frozen=True)
 class Context:
     request: Request

@@ -1,6 +1,8 @@
 """Reads a file of cases: one JSON object a line."""
 
+import gzip
 import json
+import zlib
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,9 +16,12 @@ FOLDER = Path(__file__).parent / "cases"  # tuning/ is for changing prompts, fro
 
 
 def read_cases(path: Path, case: type[C]) -> list[C]:
-    """Each line as a `case`. Blank lines are skipped."""
+    """Each line as a `case`. Blank lines are skipped, and a .gz file is unpacked."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            text = file.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise BadInput(f"{path} can't be read as a gzip file. Download it again, or unpack it first.") from None
     except OSError as error:
         raise BadInput(f"{path} can't be read: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:

@@ -3,9 +3,8 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
@@ -18,24 +17,19 @@ from ticketbot.actions.hints.values import Target
 from ticketbot.actions.jira_create.description import describe
 from ticketbot.actions.jira_create.drafting import draft
 from ticketbot.actions.jira_create.schema import JiraCreateTicket
-from ticketbot.domain.config import ChannelRules, Config
+from ticketbot.domain.config import Config
 from ticketbot.domain.data import Json
 from ticketbot.domain.errors import BadInput
-from ticketbot.domain.request import new_request
 from ticketbot.domain.richtext import plain_text
 from ticketbot.domain.shorten import shorten
 from ticketbot.domain.thread import Message, Person, Thread
 from ticketbot.evals.cases import read_cases
-from ticketbot.services.jira.access import Jira
-from ticketbot.services.jira.site import connect
+from ticketbot.evals.measuring import Progress, context_for, no_progress, share
 from ticketbot.services.llm.model import Meter, Model
 from ticketbot.services.slack.mrkdwn import parse_mrkdwn
 
-ASKED_AT = datetime(2026, 3, 11, 12, tzinfo=UTC)  # a Wednesday; the cases' due dates count from it
 PROJECT = "DEMO"
 COMPARED = ("bug", "story", "feature", "new feature")
-
-Progress = Callable[[int, int], None]
 
 
 class Said(BaseModel):
@@ -67,21 +61,7 @@ class _Run:
     seconds: float
 
 
-class _NoHistory:
-    def tickets_here(self) -> list[str]:
-        return []
-
-    def latest_tickets(self, project: str) -> list[str]:
-        return []
-
-    def covered(self, ticket: str) -> str:
-        return ""
-
-    def remembered_project(self) -> str | None:
-        return None
-
-
-def measure_drafts(path: Path, model: Model, progress: Progress = lambda done, total: None) -> Json:
+def measure_drafts(path: Path, model: Model, progress: Progress = no_progress) -> Json:
     """Give it a model without a fallback. The share of text shows up a model that keeps facts by copying all."""
     cases = read_cases(path, DraftCase)
     runs = _run_all([(case.request, case.messages) for case in cases], model, progress)
@@ -93,18 +73,18 @@ def measure_drafts(path: Path, model: Model, progress: Progress = lambda done, t
         "model": model.name,
         "cases": len(cases),
         "facts": len(facts),
-        "facts_kept": _share(facts),
+        "facts_kept": share(facts),
         "traps": len(traps),
-        "traps_let_in": _share(traps),
-        "type_accuracy": _share([bool(run.ticket and run.ticket.kind == case.type.lower()) for case, run in pairs]),
+        "traps_let_in": share(traps),
+        "type_accuracy": share([bool(run.ticket and run.ticket.kind == case.type.lower()) for case, run in pairs]),
         "fields": len(fields),
-        "field_accuracy": _share(fields),
-        "mean_share_of_text_kept": _share([_text_kept(case, run) for case, run in pairs if case.messages]),
+        "field_accuracy": share(fields),
+        "mean_share_of_text_kept": share([_text_kept(case, run) for case, run in pairs if case.messages]),
         **_costs(runs),
     }
 
 
-def measure_types(path: Path, model: Model, progress: Progress = lambda done, total: None) -> Json:
+def measure_types(path: Path, model: Model, progress: Progress = no_progress) -> Json:
     """Bug against story or feature, with each ticket's text as a thread. Any kind but bug is right for the latter."""
     listed = read_cases(path, TypeCase)
     cases = [case for case in listed if case.label.lower() in COMPARED]
@@ -117,7 +97,7 @@ def measure_types(path: Path, model: Model, progress: Progress = lambda done, to
         "model": model.name,
         "cases": len(cases),
         "skipped_other_types": len(listed) - len(cases),
-        "accuracy": _share([kind != "none" and (label.lower() == "bug") == (kind == "bug") for label, kind in pairs]),
+        "accuracy": share([kind != "none" and (label.lower() == "bug") == (kind == "bug") for label, kind in pairs]),
         "confusion": {
             label: dict(Counter(kind for each, kind in pairs if each == label)) for label in sorted(dict(pairs))
         },
@@ -127,14 +107,11 @@ def measure_types(path: Path, model: Model, progress: Progress = lambda done, to
 
 def _run_all(asked: Sequence[tuple[str, list[Said]]], model: Model, progress: Progress) -> list[_Run]:
     config = Config(allowed_projects=[PROJECT], default_project=PROJECT)
-    jira = Jira(connect(None, None, None), config, None)
     runs = []
     for words, messages in asked:
-        request = new_request("eval", _message(0, Said(user="Requester", text=words)), ASKED_AT)
+        request = _message(0, Said(user="Requester", text=words))
         thread = Thread(messages=[_message(n, said) for n, said in enumerate(messages, 1)])
-        context = Context(
-            request, jira, Meter(model), config, ChannelRules(), _NoHistory(), partial(shorten, thread, model.capacity)
-        )
+        context = context_for(request, config, Meter(model), partial(shorten, thread, model.capacity))
         runs.append(_run(context))
         progress(len(runs), len(asked))
     return runs
@@ -183,7 +160,3 @@ def _costs(runs: Sequence[_Run]) -> Json:
         "mean_tokens_out": round(mean(run.context.meter.tokens_out for run in runs), 1),
         "median_ms": round(1000 * median(run.seconds for run in runs), 1),
     }
-
-
-def _share(values: Sequence[float]) -> float | None:
-    return round(mean(map(float, values)), 3) if values else None

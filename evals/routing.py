@@ -1,7 +1,7 @@
 """How well, how steadily and how cheaply pass 1 routes."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from ticketbot.actions.registry import ACTIONS, checked
 from ticketbot.domain.data import Data, Json
 from ticketbot.domain.errors import BadInput, Problem
 from ticketbot.evals.cases import read_cases
+from ticketbot.evals.measuring import Progress, no_progress, share
 from ticketbot.intents.router import REVISE, Router
 from ticketbot.services.llm.embedded import EmbeddedModel
 from ticketbot.services.llm.failures import Unusable
@@ -62,7 +63,7 @@ def measure_routing(
     *,
     repeats: int = 1,
     variant: Variant = "full",
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = no_progress,
 ) -> Json:
     """Give it a model without a fallback. Accuracy is that of the first of each case's repeats."""
     if repeats < 1:
@@ -85,7 +86,7 @@ def measure_routing(
         "cases": len(cases),
         "repeats": repeats,
         **_accuracy(cases, predictions, actions),
-        "agreement": _share([len({call.action for call in run}) == 1 for run in runs]) if repeats > 1 else None,
+        "agreement": share([len({call.action for call in run}) == 1 for run in runs]) if repeats > 1 else None,
         "mean_tokens_in": round(mean(call.tokens_in for call in calls), 1),
         "mean_tokens_out": round(mean(call.tokens_out for call in calls), 1),
         "median_ms": round(1000 * median(call.seconds for call in calls), 1),
@@ -136,11 +137,11 @@ def _accuracy(cases: Sequence[RoutingCase], predictions: Sequence[str], actions:
     writes = {REVISE, *(name for name, action in actions.items() if action.writes)}
     foreign = [(case, got) for case, got in pairs if case.language != "en"]
     return {
-        "accuracy": _share([got == case.action for case, got in pairs]),
-        "english_accuracy": _share([got == case.action for case, got in pairs if case.language == "en"]),
-        "wrong_write_rate": _share([got in writes for case, got in pairs if case.action not in writes]),
-        "out_of_scope_refused": _share([got == "unknown" for case, got in pairs if case.action == "unknown"]),
-        "other_language_wrong_action_rate": _share([got not in (case.action, "unknown") for case, got in foreign]),
+        "accuracy": share([got == case.action for case, got in pairs]),
+        "english_accuracy": share([got == case.action for case, got in pairs if case.language == "en"]),
+        "wrong_write_rate": share([got in writes for case, got in pairs if case.action not in writes]),
+        "out_of_scope_refused": share([got == "unknown" for case, got in pairs if case.action == "unknown"]),
+        "other_language_wrong_action_rate": share([got not in (case.action, "unknown") for case, got in foreign]),
         "confusion": {
             wanted: dict(Counter(got for case, got in pairs if case.action == wanted).most_common())
             for wanted in sorted({case.action for case in cases})
@@ -154,14 +155,10 @@ def _guesses(router: Router, cases: Sequence[RoutingCase]) -> Json:
     guesses = [(case.action, router.guess(case.text)) for case in cases]
     return {
         "guess_mean_ms": round(1000 * (perf_counter() - started) / len(cases), 1),
-        "guess_rate": _share([guess is not None for _, guess in guesses]),
-        "guess_hit_rate": _share([guess == wanted for wanted, guess in guesses if guess]),
-        "creates_guessed": _share([guess == wanted for wanted, guess in guesses if wanted == "jira_create"]),
+        "guess_rate": share([guess is not None for _, guess in guesses]),
+        "guess_hit_rate": share([guess == wanted for wanted, guess in guesses if guess]),
+        "creates_guessed": share([guess == wanted for wanted, guess in guesses if wanted == "jira_create"]),
     }
-
-
-def _share(outcomes: Sequence[bool]) -> float | None:
-    return round(sum(outcomes) / len(outcomes), 4) if outcomes else None
 
 
 def _tokens(text: str) -> int:

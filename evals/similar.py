@@ -1,16 +1,13 @@
 """How well duplicates are found, through the product's queries and ranker, with SQLite FTS5 as Jira's search."""
 
-import gzip
 import random
 import sqlite3
-import zlib
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from pydantic import AfterValidator, StringConstraints
@@ -20,7 +17,8 @@ from ticketbot.actions.duplicates.ranking import SHOWN, rank
 from ticketbot.domain.data import Data, Json
 from ticketbot.domain.errors import BadInput
 from ticketbot.domain.jira import Status, Ticket
-from ticketbot.evals.cases import C, read_cases
+from ticketbot.evals.cases import read_cases
+from ticketbot.evals.measuring import Progress, no_progress, share
 from ticketbot.services.jira import jql
 
 CUTS = (1, 3, 5, 10)
@@ -54,11 +52,9 @@ class _Trial:
     bm25: list[str]
 
 
-def measure_similar(
-    issues_path: Path, pairs_path: Path, progress: Callable[[int, int], None] = lambda done, total: None
-) -> Json:
-    tickets = sorted(map(_ticket, _read(issues_path, Issue)), key=lambda ticket: ticket.created)
-    pairs, rows = _read(pairs_path, Pair), {ticket.key: row for row, ticket in enumerate(tickets)}
+def measure_similar(issues_path: Path, pairs_path: Path, progress: Progress = no_progress) -> Json:
+    tickets = sorted(map(_ticket, read_cases(issues_path, Issue)), key=lambda ticket: ticket.created)
+    pairs, rows = read_cases(pairs_path, Pair), {ticket.key: row for row, ticket in enumerate(tickets)}
     if twice := [ticket.key for row, ticket in enumerate(tickets) if rows[ticket.key] != row]:
         raise BadInput(f"{issues_path} has {twice[0]} twice. Keep one line for each ticket.")
     groups = _groups(pairs)
@@ -132,7 +128,7 @@ def _figures(trials: list[_Trial]) -> Json:
     asked, lone = [each for each in trials if each.answers], [each for each in trials if not each.answers]
 
     def recall(keys: Iterable[Iterable[str]]) -> float | None:
-        return _share([not each.answers.isdisjoint(found) for each, found in zip(asked, keys, strict=True)])
+        return share([not each.answers.isdisjoint(found) for each, found in zip(asked, keys, strict=True)])
 
     return {
         "queries": len(asked),
@@ -141,12 +137,8 @@ def _figures(trials: list[_Trial]) -> Json:
         "candidate_recall": recall(each.candidates for each in asked),
         "recall_at_3_shown": recall(each.shown for each in asked),
         "sampled_without_duplicate": len(lone),
-        "shown_without_duplicate": _share([bool(each.shown) for each in lone]),
+        "shown_without_duplicate": share([bool(each.shown) for each in lone]),
     }
-
-
-def _share(hits: Sequence[bool]) -> float | None:
-    return round(sum(hits) / len(hits), 3) if hits else None
 
 
 def _sample(rows: list[int]) -> list[int]:
@@ -177,17 +169,3 @@ def _ticket(issue: Issue) -> Ticket:
         created=issue.created,
         updated=issue.created,
     )
-
-
-def _read(path: Path, case: type[C]) -> list[C]:
-    if path.suffix.lower() != ".gz" or not path.is_file():
-        return read_cases(path, case)
-    with TemporaryDirectory() as folder:
-        plain = Path(folder, "cases.jsonl")
-        try:
-            plain.write_bytes(gzip.decompress(path.read_bytes()))
-            return read_cases(plain, case)
-        except (OSError, EOFError, zlib.error):
-            raise BadInput(f"{path} can't be read as a gzip file. Download it again, or unpack it first.") from None
-        except BadInput as error:
-            raise BadInput(str(error).replace(str(plain), str(path))) from None

@@ -2,32 +2,27 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
-from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
 from typing import Literal
 
-from ticketbot.actions.action import Context
 from ticketbot.actions.hints.choices import fold
 from ticketbot.actions.hints.dates import dates_meant
 from ticketbot.actions.hints.people import means_me, means_nobody
 from ticketbot.actions.hints.periods import Period, resolve_period
 from ticketbot.actions.hints.statuses import meaning_of
 from ticketbot.actions.registry import ACTIONS, checked
-from ticketbot.domain.config import ChannelRules, Config
+from ticketbot.domain.config import Config
 from ticketbot.domain.data import Data, Json
 from ticketbot.domain.errors import Problem
 from ticketbot.domain.jira import TICKET_KEY, project_of
-from ticketbot.domain.request import Request
 from ticketbot.domain.richtext import paragraph
-from ticketbot.domain.thread import Message, Person, Thread
+from ticketbot.domain.thread import Message, Person
 from ticketbot.evals.cases import read_cases
-from ticketbot.services.jira.access import Jira
-from ticketbot.services.jira.site import connect
+from ticketbot.evals.measuring import ASKED_AT, Progress, context_for, no_progress
 from ticketbot.services.llm.model import Meter, Model
 
-NOW = datetime(2026, 3, 11, 12, tzinfo=UTC)  # the cases' dates are worked out from this
+REQUESTER = Person(id="requester", name="Requester")
 PERIODS = ("period", "created", "updated", "resolved")  # each is scored as `start` and `end`
 SLOTS = (
     *("ticket", "words", "project", "type", "status", "assignee", "reporter", "priority"),
@@ -43,16 +38,17 @@ class Case(Data):
     expect: Slots
 
 
-def measure_slots(path: Path, model: Model, progress: Callable[[int, int], None]) -> Json:
+def measure_slots(path: Path, model: Model, progress: Progress = no_progress) -> Json:
     """A slot that is read but not expected counts as wrong, and is counted under `invented` too."""
     cases, actions, meter = read_cases(path, Case), checked(ACTIONS), Meter(model)
     config = _site_of(cases)
     by_slot, by_action = defaultdict[str, list[bool]](list), defaultdict[str, list[bool]](list)
     mistakes, seconds, invented, failed = [], [], 0, 0
     for done, case in enumerate(cases, 1):
+        context = context_for(Message(number=0, author=REQUESTER, body=[paragraph(case.text)]), config, meter)
         started, error = time.monotonic(), ""
         try:
-            got = _slots(actions[case.action].understand(_context(case.text, config, meter), None).model_dump())
+            got = _slots(actions[case.action].understand(context, None).model_dump())
         except Problem as problem:
             got, error = {}, str(problem)
         seconds.append(time.monotonic() - started)
@@ -66,12 +62,12 @@ def measure_slots(path: Path, model: Model, progress: Callable[[int, int], None]
         progress(done, len(cases))
     return {
         "model": model.name,
-        "cases": _share([verdict for verdicts in by_action.values() for verdict in verdicts]),
-        "slots": _share([verdict for verdicts in by_slot.values() for verdict in verdicts]),
+        "cases": _tally([verdict for verdicts in by_action.values() for verdict in verdicts]),
+        "slots": _tally([verdict for verdicts in by_slot.values() for verdict in verdicts]),
         "invented": invented,
         "failed": failed,
-        "by_action": {name: _share(by_action[name]) for name in sorted(by_action)},
-        "by_slot": {name: _share(by_slot[name]) for name in sorted(by_slot)},
+        "by_action": {name: _tally(by_action[name]) for name in sorted(by_action)},
+        "by_slot": {name: _tally(by_slot[name]) for name in sorted(by_slot)},
         "tokens_in": meter.tokens_in,
         "tokens_out": meter.tokens_out,
         "median_seconds": round(median(seconds), 4),
@@ -82,10 +78,10 @@ def measure_slots(path: Path, model: Model, progress: Callable[[int, int], None]
 def _slots(state: Json) -> Slots:
     """With days and periods worked out as the actions do. One that can't be stays as it was said, and is wrong."""
     slots: Slots = {name: state[name] for name in SLOTS if state.get(name)}
-    if len(days := dates_meant(state.get("due", ""), NOW.date())) == 1:
+    if len(days := dates_meant(state.get("due", ""), ASKED_AT.date())) == 1:
         slots["due"] = days[0].isoformat()
     for said in filter(None, map(state.get, PERIODS)):
-        period = resolve_period(said, NOW.date())
+        period = resolve_period(said, ASKED_AT.date())
         start, end = (period.start, period.end) if isinstance(period, Period) else (said, said)
         slots |= {"start": str(start), "end": str(end)}
     return slots
@@ -108,7 +104,7 @@ def _meaning(name: str, value: str) -> str:
     return fold(value)
 
 
-def _share(verdicts: list[bool]) -> Json:
+def _tally(verdicts: list[bool]) -> Json:
     return {"right": sum(verdicts), "of": len(verdicts), "accuracy": round(sum(verdicts) / (len(verdicts) or 1), 3)}
 
 
@@ -117,26 +113,3 @@ def _site_of(cases: list[Case]) -> Config:
     names = [case.expect.get("project") or project_of(str(case.expect.get("ticket", ""))) for case in cases]
     keys = {str(name).upper() for name in names}
     return Config(allowed_projects=sorted(key for key in keys if TICKET_KEY.fullmatch(f"{key}-1")))
-
-
-def _context(text: str, config: Config, meter: Meter) -> Context:
-    """No thread and no records: the request is all that there is to go on."""
-    person = Person(id="requester", name="Requester")
-    message = Message(number=0, author=person, body=[paragraph(text)])
-    request = Request(id="eval", text=text, message=message, requester=person, sent_at=NOW)
-    jira = Jira(connect(None, None, None), config, None)
-    return Context(request, jira, meter, config, ChannelRules(), _NoHistory(), Thread)
-
-
-class _NoHistory:
-    def tickets_here(self) -> list[str]:
-        return []
-
-    def latest_tickets(self, project: str) -> list[str]:
-        return []
-
-    def covered(self, ticket: str) -> str:
-        return ""
-
-    def remembered_project(self) -> str | None:
-        return None

@@ -41,10 +41,10 @@ def test_figures_count_earlier_members_of_the_group_only(tmp_path):
     }
     assert figures["all"] == {
         "queries": 3,
-        "recall": dict.fromkeys(["1", "3", "5", "10"], 0.667),
-        "bm25_recall": dict.fromkeys(["1", "3", "5", "10"], 0.667),
-        "candidate_recall": 0.667,
-        "recall_at_3_shown": 0.667,
+        "recall": dict.fromkeys(["1", "3", "5", "10"], 0.6667),
+        "bm25_recall": dict.fromkeys(["1", "3", "5", "10"], 0.6667),
+        "candidate_recall": 0.6667,
+        "recall_at_3_shown": 0.6667,
         "sampled_without_duplicate": 2,
         "shown_without_duplicate": 0.5,
     }
