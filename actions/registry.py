@@ -14,6 +14,7 @@ from ticketbot.actions.jira_report import JiraReport
 from ticketbot.actions.jira_update import JiraUpdate
 from ticketbot.actions.keywords import GENERAL
 from ticketbot.actions.unknown import Unknown
+from ticketbot.domain.data import Data
 from ticketbot.domain.errors import Problem
 
 ACTIONS: list[Action[Any]] = [
@@ -52,6 +53,8 @@ def _fault(action: Action[Any], by_name: dict[str, Action[Any]]) -> str | None:
     exclusions = " ".join(NOT_FOR.split(action.prompt("description.md"))[1:])
     if not set(re.findall(r"\w+", exclusions)) & (by_name.keys() - {action.name}):
         return 'its description must say what it is "not for", and name the action that is'
+    if not issubclass(action.state, Data):
+        return "its schema must be a Pydantic type, derived from Data"
     if not action.state.__name__.startswith(prefix := action.name.title().replace("_", "")):
         return f"the name of its schema must start with {prefix}"
     return None
