@@ -45,8 +45,7 @@ class App:
         self.config = load_config(settings)
         self.actions = checked(ACTIONS)
         self.router = Router(self.actions)
-        model = choose_model(settings)
-        self.model = model if settings.backend == "embedded" else with_fallback(model)
+        self.model = with_fallback(choose_model(settings))
         token = settings.required("JIRA_API_TOKEN", "JIRA_URL") if settings.jira_url else None
         self.site = connect(settings.jira_url, settings.jira_email, token)
         self.store = Store(settings.ticketbot_database_url)

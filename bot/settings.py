@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ticketbot.domain.config import ChannelRules, Config, ProjectKey, ProjectRules, ReportRules
 from ticketbot.domain.errors import BadInput
+from ticketbot.services.llm.openai import CAPACITY
 
 Backend = Literal["anthropic", "openai", "embedded"]
 
@@ -50,7 +51,7 @@ class Settings(BaseSettings):
     ticketbot_llm: Annotated[Backend, BeforeValidator(lambda name: name.strip().lower())] | None = None
     ticketbot_fast_model: str | None = None
     ticketbot_strong_model: str | None = None
-    ticketbot_thread_characters: PositiveInt = 12_000
+    ticketbot_thread_characters: PositiveInt = CAPACITY
     ticketbot_images: bool = False
     ticketbot_speculate: bool = True
 

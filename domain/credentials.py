@@ -3,8 +3,10 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from typing import Any
 
-from ticketbot.domain.richtext import Block, Bullets, Code, Document, Heading, Line, Span, line_text
+from ticketbot.domain.data import Json
+from ticketbot.domain.richtext import Block, Bullets, Code, Document, Heading, Line, Span, line_text, lines_of
 from ticketbot.domain.thread import Thread
 
 MASK = "[masked]"
@@ -76,6 +78,23 @@ def mask(text: str) -> tuple[str, int]:
     """The text with each credential replaced, and how many there were."""
     found = _find(text)
     return _cover(text, 0, found), len(found)
+
+
+def mask_json(data: Json) -> tuple[Json, int]:
+    """The same for every text in some JSON."""
+    counts = []
+
+    def cover(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {cover(name): cover(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return [cover(each) for each in value]
+        if isinstance(value, str):
+            value, count = mask(value)
+            counts.append(count)
+        return value
+
+    return cover(data), sum(counts)
 
 
 def mask_thread(thread: Thread) -> Thread:
@@ -155,7 +174,7 @@ def _cover(piece: str, offset: int, found: list[Range]) -> str:
 
 def _mask_document(document: Document) -> tuple[Document, int]:
     """A message is searched as one text, since "the password is" and its value are often styled apart."""
-    blocks = [[[_unlinked(span) for span in spans] for spans in _lines(block)] for block in document]
+    blocks = [[[_unlinked(span) for span in spans] for spans in _searched(block)] for block in document]
     parts, offsets, length = [], [], 0
     for spans in (spans for lines in blocks for spans in lines):
         for span in spans:
@@ -182,11 +201,11 @@ def _unlinked(span: Span) -> Span:
     return span.but(text=line_text([span]), url=None) if span.url and _find(span.url) else span
 
 
-def _lines(block: Block) -> list[Line]:
-    if isinstance(block, Heading | Code):
-        one_word = len(block.text.split(maxsplit=1)) == 1
-        return [[Span(text=block.text, code=one_word and isinstance(block, Code))]]
-    return block.items if isinstance(block, Bullets) else [block.spans]
+def _searched(block: Block) -> list[Line]:
+    """A code block of one word is a quoted value. A longer one is searched as the text that it holds."""
+    if isinstance(block, Code) and len(block.text.split(maxsplit=1)) != 1:
+        return [[Span(text=block.text)]]
+    return lines_of(block)
 
 
 def _rebuilt(block: Block, lines: list[Line]) -> Block:

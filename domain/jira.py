@@ -25,7 +25,6 @@ class IssueType(Data):
     untranslated_name: str = ""
     subtask: bool = False
     level: int = 0  # 1 for an epic, where Jira says
-    icon_url: str = ""
 
 
 class Project(Data):

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from ticketbot.domain.credentials import mask_thread
 from ticketbot.domain.data import Data
 from ticketbot.domain.errors import BadInput
-from ticketbot.domain.richtext import Block, Bullets, Code, Heading, Line, Span, with_spans
+from ticketbot.domain.richtext import Line, Span, lines_of, with_spans
 from ticketbot.domain.thread import Message, Person, Thread
 
 MAX_REQUEST_CHARACTERS = 40_000
@@ -51,7 +51,7 @@ class Request(Data):
 
 def new_request(id_: str, message: Message, sent_at: datetime, *, dry_run: bool = False) -> Request:
     """Masks credentials and settles the dry run, before any model sees a word."""
-    prose = (span.text for block in message.body for spans in _lines(block) for span in spans if not span.code)
+    prose = (span.text for block in message.body for spans in lines_of(block) for span in spans if not span.code)
     # Errs towards yes: a needless dry run costs a retry, a missed one files a ticket.
     asked = bool(_DRY_RUN.search(_QUOTED.sub("", " ".join(prose))))
     body = with_spans(message.body, _without_aside) if asked else message.body
@@ -68,12 +68,6 @@ def new_request(id_: str, message: Message, sent_at: datetime, *, dry_run: bool 
         dry_run=dry_run or asked,
         masked=thread.masked,
     )
-
-
-def _lines(block: Block) -> list[Line]:
-    if isinstance(block, Code | Heading):
-        return [[Span(text=block.text, code=isinstance(block, Code))]]
-    return block.items if isinstance(block, Bullets) else [block.spans]
 
 
 def _without_aside(span: Span) -> Line:

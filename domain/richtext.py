@@ -58,6 +58,12 @@ def paragraph(*parts: str | Span) -> Paragraph:
     return Paragraph(spans=line(*parts))
 
 
+def lines_of(block: Block) -> list[Line]:
+    if isinstance(block, Code | Heading):
+        return [[Span(text=block.text, code=isinstance(block, Code))]]
+    return block.items if isinstance(block, Bullets) else [block.spans]
+
+
 def with_spans(document: Document, change: Callable[[Span], Line]) -> Document:
     """The document with each span replaced. Code blocks and headings have none."""
 

@@ -87,7 +87,8 @@ def _readings(said: str, today: date) -> list[Period]:
         starts = [each.start for each in _single(since[1] or since[2], today)]
         return [Period(start=start, end=today) for start in starts if start <= today]
     if " and " in said and not said.startswith("between "):
-        return _both(*said.split(" and ", 1), today)
+        first, _, last = said.partition(" and ")
+        return _both(first, last, today)
     said = re.sub(r"^(?:from|between) ", "", said)
     said = re.sub(r"^(\d\d?)-(?=\d\d? [a-z])", r"\1 to ", said)
     ends = re.split(r" (?:to|and|through|until|till|-) | ?– ?|(?<=[a-z])-|-(?=[a-z])", said)

@@ -132,8 +132,8 @@ def _ahead(hint: str, today: date) -> list[Period]:
         monday = today + timedelta(7 * (span[1] == "next") - today.weekday())
         return [Period(start=monday, end=monday + timedelta(6))]
     if " to " in hint:
-        first, last = (dates_meant(end, today) for end in hint.split(" to ", 1))
-        return [Period(start=start, end=end) for start in first for end in last if start <= end]
+        starts, ends = (dates_meant(end, today) for end in hint.split(" to ", 1))
+        return [Period(start=start, end=end) for start in starts for end in ends if start <= end]
     return [Period(start=day, end=day) for day in dates_meant(hint, today)]
 
 

@@ -6,7 +6,6 @@ from pydantic import ConfigDict, Field, ValidationError, create_model
 
 from ticketbot.actions.action import Action
 from ticketbot.actions.jira_create.schema import JiraCreateField, JiraCreateHints, JiraCreateTicket
-from ticketbot.domain.credentials import mask
 from ticketbot.domain.data import Data, Json
 from ticketbot.domain.errors import BadInput
 
@@ -63,20 +62,3 @@ def parsed(kind: type[Arguments], given: Json) -> Arguments:
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise BadInput(f"An argument is wrong. {faults}. The arguments are {', '.join(kind.model_fields)}.") from None
-
-
-def masked(given: Json) -> tuple[Json, int]:
-    """The arguments with their credentials masked, and how many there were."""
-    counts = []
-
-    def cover(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {cover(name): cover(each) for name, each in value.items()}
-        if isinstance(value, list):
-            return [cover(each) for each in value]
-        if isinstance(value, str):
-            value, count = mask(value)
-            counts.append(count)
-        return value
-
-    return cover(given), sum(counts)

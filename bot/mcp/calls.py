@@ -5,9 +5,10 @@ import logging
 
 from ticketbot.bot import local, pipeline
 from ticketbot.bot.app import App, Visit
-from ticketbot.bot.mcp.arguments import Arguments, ConfirmArguments, masked, parsed
+from ticketbot.bot.mcp.arguments import Arguments, ConfirmArguments, parsed
 from ticketbot.bot.pipeline import Answered
 from ticketbot.domain.card import Input
+from ticketbot.domain.credentials import mask_json
 from ticketbot.domain.data import Json
 from ticketbot.domain.draft import Origin
 from ticketbot.domain.errors import BadInput, Problem
@@ -53,7 +54,7 @@ def _request(app: App, audit_id: str, given: Json) -> tuple[Request, Json]:
     """Its text is only for the audit log: a title that mentions a dry run or a field asks for neither."""
     if len(json.dumps(given, ensure_ascii=False)) > MAX_REQUEST_CHARACTERS:
         raise BadInput(f"A call's arguments can have {MAX_REQUEST_CHARACTERS:,} characters. Shorten them.")
-    given, count = masked(given)
+    given, count = mask_json(given)
     return local.local_request(app, audit_id, "").but(text=json.dumps(given, ensure_ascii=False), masked=count), given
 
 

@@ -16,7 +16,7 @@ from ticketbot.bot.slack.jobs import Ask, Click, Job
 from ticketbot.bot.slack.manifest import SHORTCUT
 from ticketbot.bot.slack.workspace import Workspace
 from ticketbot.domain.card import Offer
-from ticketbot.domain.credentials import mask
+from ticketbot.domain.credentials import mask_json
 from ticketbot.domain.data import Json
 from ticketbot.domain.draft import Via
 from ticketbot.services.slack.api import SlackDown
@@ -40,10 +40,10 @@ def listening(workspace: Workspace, enqueue: Callable[[Job], None], signing_secr
         raise SlackDown("Slack stopped answering while I was starting. Start me again.") from None
 
     def ask(via: Via, key: str, user: str, channel: str, said: Json, **more: Any) -> None:
-        found: list[int] = []
-        message: Json = {name: said[name] for name in ("ts", "user", "files", "edited") if name in said}
-        message |= {name: _cleaned(said[name], me.user_id, found) for name in _CONTENT if name in said}
-        common = {"user": user, "channel": channel, "received_at": time.time(), "masked": sum(found)}
+        content = {name: _without_mention(said[name], me.user_id) for name in _CONTENT if name in said}
+        message, masked = mask_json(content)  # it is about to be stored
+        message |= {name: said[name] for name in ("ts", "user", "files", "edited") if name in said}
+        common = {"user": user, "channel": channel, "received_at": time.time(), "masked": masked}
         enqueue(Ask(via=via, key=f"{me.team_id}:{key}", message=message, **common, **more))
 
     def heard(via: Via, channel: str, event: Json) -> None:
@@ -142,15 +142,10 @@ def _clicked(body: Json) -> Json:
     }
 
 
-def _cleaned(value: Any, me: str, found: list[int]) -> Any:
-    """Part of a message without our mention, and without credentials: it is about to be stored."""
-    if isinstance(value, str):
-        text, count = mask(value.replace(f"<@{me}>", ""))
-        found.append(count)
-        return text
+def _without_mention(value: Any, me: str) -> Any:
     if isinstance(value, list):
-        mention = {"type": "user", "user_id": me}.items()
-        return [_cleaned(each, me, found) for each in value if not (isinstance(each, dict) and mention <= each.items())]
+        ours = {"type": "user", "user_id": me}.items()
+        return [_without_mention(each, me) for each in value if not (isinstance(each, dict) and ours <= each.items())]
     if isinstance(value, dict):
-        return {name: _cleaned(each, me, found) for name, each in value.items()}
-    return value
+        return {name: _without_mention(each, me) for name, each in value.items()}
+    return value.replace(f"<@{me}>", "") if isinstance(value, str) else value

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote, urlsplit
 
 from ticketbot.domain.data import Json
 from ticketbot.domain.errors import Problem
+from ticketbot.services import overlap
 from ticketbot.services.cache import Cache
 from ticketbot.services.jira.errors import LoginFailed, Missing
 from ticketbot.services.retry import retrying
@@ -21,7 +21,6 @@ R = TypeVar("R")
 
 GATEWAY = "https://api.atlassian.com"
 CLOUD_HOSTS = (".atlassian.net", ".jira.com")
-PARALLEL_CALLS = 8
 LIST_KEYS = ("values", "issueTypes", "createMetaIssueType", "fields", "results", "comments")
 WRONG_URL = "There is no Jira at JIRA_URL. Set it to the site's base address, such as https://example.atlassian.net."
 
@@ -120,5 +119,4 @@ def on_cloud_host(url: str) -> bool:
 
 
 def in_parallel(call: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    with ThreadPoolExecutor(PARALLEL_CALLS) as pool:
-        return list(pool.map(call, items))
+    return [future.result() for future in overlap.each(call, items)]

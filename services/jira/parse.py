@@ -29,7 +29,6 @@ def issue_type(raw: Json) -> IssueType:
         untranslated_name=raw.get("untranslatedName", ""),
         subtask=raw.get("subtask", False),
         level=raw.get("hierarchyLevel", 0),
-        icon_url=raw.get("iconUrl", ""),
     )
 
 

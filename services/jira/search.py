@@ -6,8 +6,8 @@ from itertools import islice
 from ticketbot.domain.data import Data
 from ticketbot.domain.errors import Refused
 from ticketbot.domain.jira import Ticket
+from ticketbot.services import overlap
 from ticketbot.services.jira import jql, parse
-from ticketbot.services.jira.api import PARALLEL_CALLS
 from ticketbot.services.jira.permissions import BROWSE
 from ticketbot.services.jira.rights import Rights
 from ticketbot.services.jira.site import Site
@@ -32,7 +32,7 @@ class Search:
         return found.but(tickets=tickets[:limit], more=len(tickets) > limit)
 
     def visible(self, where: str, projects: Sequence[str], order: str, limit: int, descriptions: bool) -> Found:
-        size = max(limit + 1, PARALLEL_CALLS)
+        size = max(limit + 1, overlap.AT_ONCE)
         found, hits = self._start(where, projects, order, size, descriptions)
         shown: list[Ticket] = []
         checked = 0

@@ -33,12 +33,12 @@ class OpenAIModel(chat.ChatModel):
         base_url: str | None = None,
         fast_model: str | None = None,
         strong_model: str | None = None,
-        capacity: int | None = None,
+        capacity: int = CAPACITY,
         sees_images: bool = False,
     ) -> None:
         self._api_key, self._base_url = api_key, base_url or None
         self._fast, self._strong = fast_model or strong_model, strong_model or fast_model
-        self.capacity = capacity or CAPACITY
+        self.capacity = capacity
         self.sees_images = sees_images
         self.name = f"openai ({self._fast}, {self._strong})" if self._fast else "openai (the server's first model)"
 
