@@ -12,8 +12,8 @@ from ticketbot.actions.hints.dates import dates_meant
 from ticketbot.actions.hints.people import means_me, means_nobody
 from ticketbot.actions.hints.spotting import LEVEL
 from ticketbot.actions.hints.statuses import words_for
-from ticketbot.actions.hints.tickets import KEY
 from ticketbot.actions.jira_create.languages import language_of
+from ticketbot.domain.jira import KEY
 
 _GRAMMAR = (
     "a an the and or but with without to from on off of in into for as at by so that this it its is are was be has "

@@ -5,11 +5,14 @@ It takes only what is plainly an instruction: "the login fails due to a timeout"
 
 import re
 
+from ticketbot.domain.jira import TICKET_KEY
+
 _QUOTED = re.compile(r'`[^`]*`|"[^"\n]*"|“[^”“\n]*”')
 _IS = r"(?: ?[:=] ?| (?:is|to|as|of|should be) | )"
 _OURS = r"(?:(?:and |with |set |add |change |make |use )(?:the |a |its )?){0,2}"
 _CLAUSE = rf"(?:^|(?<=[,;.] )|(?<=\()|(?<!: )(?<!to )\b(?=(?:and|with|set|add|change) )){_OURS}"  # a clause's start
-_IT = r"(?: (?:it|this|that|them|the ticket|(?-i:[A-Z][A-Z0-9_]+-\d+)))?"
+_KEY = rf"(?-i:{TICKET_KEY.pattern})"
+_IT = rf"(?: (?:it|this|that|them|the ticket|{_KEY}))?"
 _NEXT = (
     r"(?:priority|prio|labels?|tags?|components?|due|assign\w*|fix ?versions?|affects|sprint|epic|parent|"
     r"set|make|put|add|move|mark|file|create|drop|remove|please|thanks|(?:under|in|no)(?= )|"
@@ -31,7 +34,6 @@ _DAY = (
     rf"|(?:{_WEEKDAY},? )?(?:{_MONTH} {_NTH}|(?:the )?{_NTH} (?:of )?{_MONTH})(?:,? \d{{4}})?"
     rf"|(?:this |next )?{_WEEKDAY}(?: next week)?|(?:this|next) week(?: {_WEEKDAY})?)\b"
 )
-_KEY = r"(?-i:[A-Z][A-Z0-9_]+-\d+)"
 _ASSIGN = rf"(?:(?:re)?assign{_IT} to|give (?:it|this|{_KEY}) to|assignee(?: is| to|:|=))"
 
 # The first group is the value. A pattern without one clears the field.

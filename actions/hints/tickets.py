@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from ticketbot.actions.action import Context
 from ticketbot.actions.questions import asking, input_for
 from ticketbot.domain.card import Fact, Option
-from ticketbot.domain.jira import Ticket, project_of
+from ticketbot.domain.jira import KEY, Ticket, project_of
 from ticketbot.domain.outcome import Question, Refusal
 from ticketbot.domain.richtext import Span, line
 
-KEY = r"(?<![A-Za-z0-9_-])[A-Za-z][A-Za-z0-9_]{1,30}-[1-9][0-9]{0,9}(?![A-Za-z0-9]|[.-][0-9])"
 _URL = re.compile(r"https?://[^\s<>|)]+")
 _IN_URL = re.compile(rf"(?:/browse/|/issues/|selectedIssue=)({KEY})")
 _LOOKALIKES = {"UTF", "SHA", "ISO", "RFC", "CVE", "AES", "GPT", "COVID", "HTTP", "TLS", "PEP", "BASE", "TOP", "TIER"}

@@ -2,7 +2,7 @@
 
 import re
 
-from ticketbot.actions.hints.tickets import KEY
+from ticketbot.domain.jira import KEY
 
 _QUOTED = re.compile(r'"([^"]+)"|“([^“”]+)”|(?<!\w)[\'‘]((?:[^\'‘’]|(?<=\w)[\'’](?=\w))+)[\'’](?!\w)')
 _TICKET = rf"(?:https?://[^\s]*[^\s:,]|`?{KEY}`?(?: \(https?://\S+\))?|the (?:ticket|issue|bug)|\bit\b)"

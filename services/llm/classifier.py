@@ -13,13 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ticketbot.domain.jira import KEY
 from ticketbot.services.llm.arrays import Arrays, kept
 from ticketbot.services.llm.encoder import DIMENSIONS, MODEL, Vectors, token_vectors
 
 STEPS = 200
 SHRINKAGE = 0.02
 
-TICKET_KEY = re.compile(r"\b[a-z][a-z0-9_]{1,9}-\d+\b", re.IGNORECASE)
+TICKET_KEY = re.compile(KEY)
 _TOKEN = re.compile(r"\w+|[?:]")
 
 
@@ -105,7 +106,7 @@ def _recall(classes: list[list[str]]) -> _Learnt:
 @cache
 def _method() -> list[str]:
     """Part of every key, so that changed code is never served old results."""
-    return [MODEL, Path(__file__).read_text(encoding="utf-8")]
+    return [MODEL, KEY, Path(__file__).read_text(encoding="utf-8")]
 
 
 def _learn(classes: list[list[str]], meanings: Vectors) -> Arrays:
