@@ -87,8 +87,10 @@ class _Worker:
             self._offer_a_draft(job, visit)
             return
         with self._working(job):
-            answered = pipeline.answer(self.app, visit)
-            self._present(answered)
+            with self.workspace.rush.answering():
+                answered = pipeline.answer(self.app, visit)
+                self._present(answered)
+            self.workspace.rush.stand_aside()
         self._remark_on(answered.drafts)
 
     def _offer_a_draft(self, job: Ask, visit: Visit) -> None:

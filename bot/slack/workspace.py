@@ -1,6 +1,7 @@
 """The app, connected to one Slack workspace."""
 
 from ticketbot.bot.app import App
+from ticketbot.bot.slack.rush import Rush
 from ticketbot.domain.errors import Refused
 from ticketbot.domain.thread import File, Person
 from ticketbot.services.slack import files
@@ -17,6 +18,7 @@ class Workspace:
         self.directory = Directory(self.slack)
         self.threads = Threads(self.slack, self.directory)
         self.posts = Posts(self.slack, app.store.claims)
+        self.rush = Rush()
 
     def member(self, user_id: str) -> Person:
         """The person behind a request or a click, if they may use the bot."""
