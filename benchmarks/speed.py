@@ -10,13 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median, quantiles
+from unittest.mock import patch
 
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import terminal
 from tests.e2e.harness import environment, running
-from tests.standins.jira import Jira, projects
+from tests.standins.jira import Jira, adf, projects
 from tests.standins.slack import text_of
 from ticketbot.evals.cases import FOLDER
 from ticketbot.evals.routing import prompt_sizes
@@ -109,6 +110,7 @@ def p95(values):
     return quantiles(values, n=20, method="inclusive")[-1]
 
 
+@patch.object(adf, "full_schema", lambda: None)  # checking against it would add 0.2 s to Jira's stated delay
 def slack_figures(folder):
     jira = Jira(projects.team_managed())
     for number in range(SEEDED_TICKETS):
