@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from ticketbot import prompts
 from ticketbot.actions.keywords import GENERAL, LANGUAGE, UNSURE, named
+from ticketbot.domain.jira import KEY
 from ticketbot.intents.intent import REVISE, Intent
 from ticketbot.intents.spelling import Speller
-from ticketbot.services.llm.classifier import TICKET_KEY, Classifier
+from ticketbot.services.llm.classifier import Classifier
 from ticketbot.services.llm.encoder import knows, reads
 
 LIKELY = 0.45  # below this it says that it is unsure
@@ -33,7 +34,7 @@ class EmbeddedRouter:
 
     def route(self, text: str, draft_open: bool, has_ticket: bool) -> Intent:
         scores = self._scores(text)
-        action, chance = self._best(scores, draft_open, has_ticket, bool(TICKET_KEY.search(text)))
+        action, chance = self._best(scores, draft_open, has_ticket, bool(re.search(KEY, text)))
         if draft_open and (chance < CONFIDENT or (action == LANGUAGE and _is_a_name(text))):
             return Intent.of(REVISE)  # an answer can be about anything, and a revision only shows another draft
         if action == LANGUAGE:

@@ -29,3 +29,7 @@ def each(call: Callable[[T], R], items: Iterable[T]) -> list[Future[R]]:
         futures.append(start(partial(call, item)))
         futures[-1].add_done_callback(lambda _: room.release())
     return futures
+
+
+def in_parallel(call: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    return [future.result() for future in each(call, items)]

@@ -16,10 +16,10 @@ from ticketbot.domain.errors import Problem
 from ticketbot.domain.request import new_request
 from ticketbot.domain.thread import Message, Person, Thread
 from ticketbot.services.jira.access import Jira
-from ticketbot.services.jira.api import in_parallel
 from ticketbot.services.jira.permissions import Mode
 from ticketbot.services.llm.embedded import EmbeddedModel
 from ticketbot.services.llm.model import Meter
+from ticketbot.services.overlap import in_parallel
 
 
 def check_project(jira: Jira, config: Config, key: str) -> Check:

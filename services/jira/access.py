@@ -5,7 +5,6 @@ from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from urllib.parse import quote, urlencode
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from ticketbot.domain.config import ChannelRules, Config
 from ticketbot.domain.data import Json
@@ -27,13 +26,13 @@ from ticketbot.domain.richtext import Document
 from ticketbot.domain.thread import Person
 from ticketbot.services.jira import jql, parse, writes
 from ticketbot.services.jira.adf import to_adf
-from ticketbot.services.jira.api import in_parallel
 from ticketbot.services.jira.errors import Missing
 from ticketbot.services.jira.permissions import BROWSE, NEEDED, Mode
 from ticketbot.services.jira.rights import Rights
 from ticketbot.services.jira.search import Found, Search
 from ticketbot.services.jira.site import Site
 from ticketbot.services.jira.wiki import to_wiki
+from ticketbot.services.overlap import in_parallel
 
 __all__ = ["Found", "Jira"]
 
@@ -55,15 +54,6 @@ class Jira:
     @property
     def cloud(self) -> bool:
         return self._site.api.cloud
-
-    @property
-    def time_zone(self) -> ZoneInfo:
-        """The account's, in which Jira reads the dates in a query."""
-        name = self._site.api.login.myself.get("timeZone") if self.connected else None
-        try:
-            return ZoneInfo(name or "UTC")
-        except ZoneInfoNotFoundError:
-            raise Problem(f"The bot's time zone, {name}, is unknown. Choose a city in its Jira profile.") from None
 
     def browse_url(self, key: str) -> str:
         return self._site.tickets.url(quote(key, safe=""))

@@ -1,23 +1,20 @@
 """Jira's REST API: logs in at first use, retries reads, and sends writes once."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
 from ticketbot.domain.data import Json
 from ticketbot.domain.errors import Problem
-from ticketbot.services import overlap
 from ticketbot.services.cache import Cache
 from ticketbot.services.jira.errors import LoginFailed, Missing
+from ticketbot.services.overlap import in_parallel
 from ticketbot.services.retry import retrying
 
 if TYPE_CHECKING:
     from ticketbot.services.jira.http import Http
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 GATEWAY = "https://api.atlassian.com"
 CLOUD_HOSTS = (".atlassian.net", ".jira.com")
@@ -116,7 +113,3 @@ def _introduce(http: "Http", root: str) -> Login:
 
 def on_cloud_host(url: str) -> bool:
     return (urlsplit(url).hostname or "").endswith(CLOUD_HOSTS)
-
-
-def in_parallel(call: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    return [future.result() for future in overlap.each(call, items)]

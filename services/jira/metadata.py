@@ -7,8 +7,9 @@ from ticketbot.domain.errors import Problem, Rejected
 from ticketbot.domain.jira import Choice, Field, IssueType, Project, Status
 from ticketbot.services.cache import Cache
 from ticketbot.services.jira import parse
-from ticketbot.services.jira.api import Api, in_parallel
+from ticketbot.services.jira.api import Api
 from ticketbot.services.jira.errors import LoginFailed, Missing
+from ticketbot.services.overlap import in_parallel
 
 SECONDS = 600
 

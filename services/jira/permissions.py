@@ -7,9 +7,10 @@ from ticketbot.domain.data import Json
 from ticketbot.domain.jira import Account, Ticket
 from ticketbot.services.cache import Cache
 from ticketbot.services.jira import parse
-from ticketbot.services.jira.api import Api, in_parallel
+from ticketbot.services.jira.api import Api
 from ticketbot.services.jira.errors import Missing
 from ticketbot.services.jira.metadata import Metadata, no_project
+from ticketbot.services.overlap import in_parallel
 
 SECONDS = 120
 BROWSE = "BROWSE_PROJECTS"

@@ -8,10 +8,11 @@ from ticketbot.domain.data import Json
 from ticketbot.domain.effects import Assign, Attach, Comment, Create, JiraEffect, Link, Transition, Update
 from ticketbot.services.cache import Cache
 from ticketbot.services.jira import jql, parse
-from ticketbot.services.jira.api import Api, in_parallel
+from ticketbot.services.jira.api import Api
 from ticketbot.services.jira.errors import Missing
 from ticketbot.services.jira.tickets import Tickets
 from ticketbot.services.jira.writes import PROPERTY, file_name, global_id
+from ticketbot.services.overlap import in_parallel
 
 SPARE_MINUTES = 2
 

@@ -20,7 +20,6 @@ from ticketbot.services.llm.encoder import DIMENSIONS, MODEL, Vectors, token_vec
 STEPS = 200
 SHRINKAGE = 0.02
 
-TICKET_KEY = re.compile(KEY)
 _TOKEN = re.compile(r"\w+|[?:]")
 
 
@@ -54,7 +53,7 @@ def _chances(learnt: _Learnt, text: str) -> list[float]:
 
 
 def _plain(text: str) -> str:
-    return TICKET_KEY.sub("ticket-1", " ".join(text[:2000].lower().split()))
+    return re.sub(KEY, "ticket-1", " ".join(text[:2000].lower().split()))
 
 
 def _meanings(texts: Sequence[str]) -> Vectors:
