@@ -14,7 +14,13 @@ def is_question(sentence: Sentence) -> bool:
     return sentence.text.rstrip("!").endswith(("?", "？"))
 
 
-def retracts(text: str) -> bool:
+def corrects(text: str) -> bool:
+    """However chatty it sounds, it must be heard."""
+    amends = cue("amendment").search(text) and word_count(text) < 7 and (_figures(text) or _SWAP.search(f"{text}."))
+    return bool(amends or _retracts(text) or cue("withdrawal").search(text))
+
+
+def _retracts(text: str) -> bool:
     return bool(cue("own_mistake").search(text) or cue("retraction").search(text))
 
 
@@ -31,7 +37,7 @@ def corrected(sentences: list[Sentence]) -> list[Sentence]:
         disproved |= {word for each in wrong for word in keywords(each.text)} - keywords(kept[0].text if kept else "")
         if text := _without_denials(sentence.text, disproved, sentence.sources in denying):
             kept.append(sentence.but(text=text))
-    return kept
+    return [each for place, each in enumerate(kept) if not _is_overtaken(kept, place)]
 
 
 def with_answers(sentences: list[Sentence]) -> list[Sentence]:
@@ -75,7 +81,7 @@ def with_answers(sentences: list[Sentence]) -> list[Sentence]:
 
 
 def _denies(sentence: Sentence) -> bool:
-    return retracts(sentence.raw) or bool(cue("no").match(sentence.raw))
+    return _retracts(sentence.raw) or bool(cue("no").match(sentence.raw))
 
 
 def _taken_back(kept: list[Sentence], sentence: Sentence, in_a_denial: bool) -> list[Sentence]:
@@ -83,17 +89,34 @@ def _taken_back(kept: list[Sentence], sentence: Sentence, in_a_denial: bool) -> 
     recent = [each for each in kept[1:][-REACH:] if not each.section and not each.listed]
     words = keywords(sentence.text) - keywords(kept[0].text) if kept else set()
     echoed = [each for each in recent if each.sources != sentence.sources and words & keywords(each.text)]
-    wrong = [each for each in echoed if _is_guess(each) and not cue("yes").match(sentence.raw)]
+    wrong = []
     if in_a_denial:  # "Heap is at 35%, that's not it" answers "The index is running out of heap"
         wrong += [each for each in echoed[-1:] if not is_question(each) and each.author != kept[0].author]
     if dropped := cue("withdrawal").search(sentence.raw):
         wrong += [each for each in echoed if keywords(dropped["what"]) & keywords(each.text)]
-    if _denies(sentence) or cue("verdict").search(sentence.raw):
-        wrong += filter(_is_guess, recent)
+    guesses = list(filter(_is_guess, recent))
+    if cue("own_mistake").search(sentence.raw):  # they yield to the others, whose claims stand
+        wrong += [each for each in guesses if each.author == sentence.author or cue("hedge").search(each.text)]
+    elif _denies(sentence) or cue("verdict").search(sentence.raw):
+        wrong += [each for each in guesses if each.sources != sentence.sources]
+    if _denies(sentence):  # what was only said to rule them out goes with them
+        ruled_out = {word for each in wrong for word in keywords(each.text) - keywords(kept[0].text)}
+        replies = [each for each in recent if wrong and each.sources > wrong[0].sources and word_count(each.text) < 8]
+        wrong += [each for each in replies if keywords(each.text) & ruled_out]
     if cue("own_mistake").search(sentence.raw) and not any(each.author == sentence.author for each in wrong):
         own = [each for each in recent if each.author == sentence.author and each.sources[0] >= sentence.sources[0] - 3]
         wrong += own[-1:]
     return wrong
+
+
+def _is_overtaken(sentences: list[Sentence], place: int) -> bool:
+    """A guess that someone then looked into: what they found says more, whichever way it went."""
+    guess = sentences[place]
+    if not place or not _is_guess(guess) or is_question(guess) or values_in(guess.text):
+        return False
+    words = keywords(guess.text) - keywords(sentences[0].text)
+    later = [each for each in sentences[place : place + REACH] if each.author != guess.author]
+    return any(words & keywords(each.text) and not cue("yes").match(each.raw) for each in later)
 
 
 def _is_guess(sentence: Sentence) -> bool:
@@ -115,21 +138,24 @@ def _join(question: Sentence, words: str, answer: Sentence) -> Sentence:
 
 def _amend(kept: list[Sentence], correction: Sentence) -> bool:
     """Puts the right value where the wrong one was: "sorry, 4.2, not 4.1", or "I meant 4.2"."""
-    values = [value for value in values_in(correction.text) if re.search(r"\d", value)]
+    values = _figures(correction.text)
     denied = [
         value for value in values if re.search(rf"(?:not|instead of) (?:\w+ )?`?{re.escape(value)}", correction.text)
     ]
     if not values or not (denied or cue("amendment").search(correction.raw)):
         return False
+    pointed = bool(denied or cue("replacing").search(correction.raw))
     for place in reversed(range(max(0, len(kept) - REACH), len(kept))):
         earlier = kept[place]
-        related = denied or earlier.author == correction.author or keywords(earlier.text) & keywords(correction.text)
-        related = related or cue("replacing").search(correction.raw)
+        related = pointed or earlier.author == correction.author or keywords(earlier.text) & keywords(correction.text)
         for new in (value for value in values if related and value not in denied and not says(earlier.text, value)):
             old = [
-                each for each in values_in(earlier.text) if _shape(each) == _shape(new) and each in (denied or [each])
+                each for each in _figures(earlier.text) if _shape(each) == _shape(new) and each in (denied or [each])
             ]
+            if len(old) > 1:  # "six contractors" is about "five contractors", not "March 3"
+                old = [each for each in old if _word_after(each, earlier.text) == _word_after(new, correction.text)]
             if len(old) == 1 and (cue("amendment").search(correction.raw) or earlier.author == correction.author):
+                new = new.lower() if old[0].isalpha() and old[0].islower() else new
                 text = re.sub(rf"(?<![\w.]){re.escape(old[0])}(?!\w|\.\d)", new.replace("\\", r"\\"), earlier.text)
                 kept[place] = earlier.but(text=text, sources=(*earlier.sources, *correction.sources))
                 return word_count(correction.text) <= 9
@@ -156,8 +182,16 @@ def _rename(kept: list[Sentence], correction: Sentence) -> bool:
     return bool(places)
 
 
+def _figures(text: str) -> list[str]:
+    return [value for value in values_in(text) if re.search(r"\d", value)] + cue("figure").findall(text)
+
+
+def _word_after(value: str, text: str) -> list[str]:
+    return re.findall(r"\w+", text.partition(value)[2].casefold())[:1]
+
+
 def _shape(value: str) -> str:
-    return re.sub(r"\d[\d,]*", "0", value)
+    return re.sub(r"\d[\d,]*", "0", cue("figure").sub(lambda word: "day" if word[0].endswith("day") else "0", value))
 
 
 def _without_denials(text: str, disproved: set[str], in_a_denial: bool) -> str:
@@ -166,7 +200,7 @@ def _without_denials(text: str, disproved: set[str], in_a_denial: bool) -> str:
     kept = [
         clause
         for clause in clauses
-        if not (retracts(clause) and word_count(clause) < 7)
+        if not (_retracts(clause) and word_count(clause) < 7)
         and not (
             (in_a_denial or cue("denial").search(clause) or cue("withdrawal").search(clause))
             and keywords(clause) & disproved

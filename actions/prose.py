@@ -16,13 +16,13 @@ MAX_SENTENCE_CHARACTERS = 600
 MAX_IN_MESSAGE = 300  # sentences, from both ends of a longer message
 
 _LABELLED = ("steps", "expected", "actual", "environment", "criteria", "questions")
-_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<![.!?])[.!?]++(?: |$)|[。！？]", re.IGNORECASE)
+_END = re.compile(r"(?<!\b[a-z]\.[a-z])(?<!\bvs)(?<!\betc)(?<![.!?])[.!?]++(?: |$)|[。！？]", re.IGNORECASE)
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}][^\s{UNSPACED}]*")
 _ITEM = re.compile(r"(?:[-*•◦]|\d[.)]) +")
 _INLINE_NUMBER = re.compile(r"(?:^| )\(?\d{1,2}[.)] ")
 _STEP_END = re.compile(r",? (?:and )?then |, | ?(?:->|→) ?| > ")
 _CODE = re.compile(
-    r"[{}]$|\w\);$|^[$#] |^<\w.*>$|^[\w.$]+\(.*\)$|^(?:\w+ )?[\w.$-]+ ?= ?\S|^(?:sudo|npm|apt-get|import) "
+    r"[{}]$|\w\);$|::.*;$|^\w+\.\w+ //|^[$#] |^<\w.*>$|^[\w.$]+\(.*\)$|^(?:\w+ )?[\w.$-]+ ?= ?\S|^(?:sudo|npm|apt-get|import) "
 )
 _ARGUMENT = re.compile(r"--?[a-zA-Z][\w=.-]*|[~.]{0,2}/[\w.*/-]+|&&|\$\w+")
 _NOT_SAID = re.compile(r"(?:@?[\w-]+[:,] )?(?:![a-z][\w-]*(?: \S+){0,4}$|/(?:msg|join|me|nick|giphy|remind|shrug)\b)")
@@ -189,7 +189,7 @@ def _is_command(text: str) -> bool:
 
 
 def _unaddressed(text: str, names: Collection[str]) -> str:
-    text = re.sub(r"^(?:[ ,:;!>–—]|\.{2,}|\. |- |\^+)+", "", text)
+    text = re.sub(r"^(?:[ ,:;!>–—]|\+1\b|\.{2,}|\. |- |\^+)+", "", text)
     text = re.sub(r", @?([\w.-]+)(?=[;,] )", lambda named: "" if named[1] in names else named[0], text)
     head, _, last = text.rstrip(" .?!^").rpartition(" ")
     if last.lstrip("@") in names and (not head or head.endswith((",", "?", "^", "|"))):

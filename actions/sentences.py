@@ -10,7 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from ticketbot import prompts
-from ticketbot.actions.dialogue import corrected, is_question, retracts, with_answers
+from ticketbot.actions.dialogue import corrected, corrects, is_question, with_answers
 from ticketbot.actions.grounding import folded, values_in
 from ticketbot.actions.prose import Sentence, cue, keywords, sentences_in, word_count
 from ticketbot.domain.thread import Message
@@ -44,7 +44,7 @@ def worth_keeping(messages: Sequence[Message], known: Collection[str] = ()) -> l
 def about_work(sentences: Sequence[Sentence]) -> bool:
     """As opposed to lunch, or the weekend. What the model can't read gets the benefit of the doubt."""
     return any(
-        each.section in ("steps", "actual") or each.role("chatter") < 0.5
+        each.section in ("steps", "actual") or each.role("chatter") < 0.7 or cue("goal").search(each.text)
         for each in sentences
         if word_count(each.text) > 1
     )
@@ -55,8 +55,14 @@ def is_wanted(sentence: Sentence) -> bool:
     if is_question(sentence) or sentence.topic or sentence.section == "questions":
         return False
     if cue("requirement").search(sentence.text):
-        return not sentence.roles or sentence.role("wish") > 0.25
-    return sentence.role("wish") > 0.7 and not cue("first_person").search(sentence.text)
+        doubt = sentence.role("problem") + sentence.role("chatter") + sentence.role("guess")
+        return doubt < 0.6 and (sentence.role("wish") > 0.4 or not cue("first_person").search(sentence.text))
+    if cue("first_person").search(sentence.text) or cue("suggestion").match(sentence.text):
+        return False
+    return (
+        sentence.role("wish") > (0.3 if cue("imperative").match(sentence.text) else 0.7)
+        and sentence.role("chatter") < 0.2
+    )
 
 
 def in_english(text: str) -> bool:
@@ -133,16 +139,23 @@ def _on_topic(sentences: list[Sentence]) -> list[Sentence]:
     likeness = (vectors * others).sum(axis=1) / ((others * others).sum(axis=1) ** 0.5 + 1e-6)
     uses = Counter(word for text in texts for word in keywords(text))
     turns = Counter(author for author, _ in {(each.author, each.sources) for each in sentences})
+    plainest: dict[tuple[int, ...], float] = {}  # in each message
+    for each in (sentences[place] for place in places):
+        plainest[each.sources] = min(plainest.get(each.sources, 1), each.role("chatter"))
     judged: dict[int, Sentence | None] = {}
     opened = False
     to_opening = vectors @ vectors[:3].mean(axis=0)
     for place, alike, on_subject in zip(places, likeness.tolist(), to_opening.tolist(), strict=True):
         sentence = sentences[place]
-        worth = alike - sentence.role("chatter") + _signs_of_work(sentence) + 0.35 * _in_an_exchange(sentences, place)
+        chatter = sentence.role("chatter")
+        worth = alike - chatter + _signs_of_work(sentence) + 0.35 * _in_an_exchange(sentences, place)
+        worth += 0.25 * (chatter - plainest[sentence.sources]) - 0.4 * (chatter > 0.9)
         worth += 0.15 * any(uses[word] > 1 for word in keywords(sentence.text)) + 0.35 * (not opened)
         worth -= 0.25 * (turns[sentence.author] == 1 and sentence.author != sentences[0].author)  # a bystander
         worth -= 0.6 * (place > DRIFT and on_subject < 0.1 and not cue("verdict").search(sentence.raw))
-        if worth > -0.2 or sentence.section or sentence.listed or retracts(sentence.raw):
+        if sentence.author != sentences[0].author and not cue("requirement").search(sentence.text):
+            worth -= 0.4 * min(chatter, 0.5)  # the jokes are mostly the others'
+        if worth > -0.2 or sentence.section or sentence.listed or corrects(sentence.raw):
             judged[place] = sentence.but(worth=worth + 2 * on_subject + 0.3 * (sentence.author == sentences[0].author))
             opened = opened or word_count(sentence.text) > 4
         else:  # its "yes" or "no" still settles a question
@@ -156,7 +169,7 @@ def _signs_of_work(sentence: Sentence) -> float:
     return (
         0.15 * min(longest_value, 3)
         + 0.2 * bool(cue("requirement").search(sentence.text) or cue("failure").search(sentence.text))
-        + 0.3 * bool(cue("deciding").match(sentence.text))
+        + 0.3 * bool(cue("deciding").match(sentence.text) or cue("goal").search(sentence.text))
         - 0.4 * bool(cue("laughter").search(sentence.raw))
         - 0.8 * bool(cue("rude").search(sentence.raw))
     )

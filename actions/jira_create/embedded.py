@@ -16,9 +16,9 @@ from ticketbot.actions.jira_create.schema import (
     JiraCreateTicket,
     Kind,
 )
-from ticketbot.actions.jira_create.titles import title_from
+from ticketbot.actions.jira_create.titles import title_from, trimmed
 from ticketbot.actions.prose import Sentence, cue, sentences_in, word_count
-from ticketbot.actions.sentences import about_work, in_english, is_wanted, worth_keeping
+from ticketbot.actions.sentences import about_work, classifier, in_english, is_wanted, worth_keeping
 from ticketbot.actions.transcript import Transcript
 from ticketbot.domain.markup import from_editable
 from ticketbot.domain.statement import Statement
@@ -38,7 +38,7 @@ def compose(transcript: Transcript, asked: Asked) -> JiraCreateHints:
         fields.append(JiraCreateField(name="assignee", values=[asked.owner]))
     title = asked.title or title_from([each.text for each in own[:3]]) or _title(sentences, kind)
     ticket = _ticket(sentences, kind).but(title=title or _headline(transcript, code), code=code, fields=fields)
-    ticket = ticket.but(criteria=ticket.criteria or _proposed(ticket, wording(language)))
+    ticket = ticket.but(criteria=ticket.criteria or _proposed(ticket, sentences[:2], wording(language)))
     hints = JiraCreateHints(language=language, tickets=[ticket])
     return in_parts(hints, sentences, asked) if asked.split else hints
 
@@ -53,7 +53,9 @@ def _subject(transcript: Transcript, asked: Asked) -> list[Sentence]:
     lead, *rest = re.split("[:：]", subject, maxsplit=1)
     if cue("about_filing").search(lead):
         subject = "".join(rest)
-    elif not (asked.commanded or in_english(transcript.request.text)):  # the command is in another language
+    elif not (
+        asked.commanded or (in_english(transcript.request.text) and language_of(subject) == "en")
+    ):  # a foreign command
         command, _, after = subject.partition(", ")
         subject = "".join(rest) or (after if cue("ticket").search(command) else "")
     if word_count(cue("filler").sub("", subject)) < (3 if transcript.thread else 2):
@@ -86,14 +88,23 @@ def _title(sentences: list[Sentence], kind: Kind) -> str:
     return title_from([each.topic or each.text for each in candidates], merits, problem=kind == "bug")
 
 
-def _proposed(ticket: JiraCreateTicket, words: dict[str, str]) -> list[JiraCreateCriterion]:
-    """For a bug: the result that was expected or, failing that, an end to the symptom."""
-    if ticket.kind != "bug":
-        return []
-    texts = [words["met"].format(expected=each.text) for each in ticket.expected if ticket.steps]
-    if not ticket.expected and not ticket.title.endswith(("?", "…")) and not ticket.title.startswith("How to"):
+def _proposed(ticket: JiraCreateTicket, opening: list[Sentence], words: dict[str, str]) -> list[JiraCreateCriterion]:
+    """Built on what people want to be able to do, on the expected result, or on the symptom. Otherwise none."""
+    texts: list[str] = []
+    if ticket.kind == "story":
+        wishes = [trimmed(wish["what"]) for each in opening if (wish := cue("ability").search(each.text))]
+        texts = [f"It is possible to {wish[0].lower()}{wish[1:]}." for wish in wishes[:1] if word_count(wish) > 2]
+    elif ticket.kind == "bug" and ticket.expected:
+        texts = [words["met"].format(expected=each.text) for each in ticket.expected if ticket.steps]
+    elif ticket.kind == "bug" and _is_symptom(ticket.title):
         texts = [words["fixed"].format(problem=ticket.title)]
     return [JiraCreateCriterion(text=text, proposed=True) for text in texts]
+
+
+def _is_symptom(title: str) -> bool:
+    if not title or title.endswith(("?", "…")) or title.startswith("How "):
+        return False
+    return bool(cue("failure").search(title)) or classifier("roles.txt").scores([title])[0]["problem"] > 0.3
 
 
 def _with_context_joined(sentences: list[Sentence]) -> list[Sentence]:

@@ -16,18 +16,23 @@ _CLAUSE_END = re.compile(
 _PHRASE_END = re.compile(
     r" (?=(?:and|or|when|while|after|before|if|that|with|without|using|for|from|in|on|by|to)\b)", re.I
 )
-_PAUSE = re.compile(r" ?\.{2,}|\? |, (?=(?:how|what|can i|is there|any|now it|i|we)\b)", re.I)
-_TURN = re.compile(r"(?:\.{2,} ?|, (?=how|is there)|,? (?:but|and now) |: | -> )(?=\w)", re.I)
-_SPEAKER = re.compile(r"(?<=[a-z] )my (?!own)|(?<= )[Ii] (?=can['’]?t |cannot )|for me (?=with|on|in|when)")
+_PAUSE = re.compile(r" ?\.{2,}|\? |, (?=(?:how|what|can i|is there|any|now it|i)\b)", re.I)
+_TURN = re.compile(r"(?:\.{2,} ?|, (?=how|is there|my problem)|,? (?:but|and now|and(?= i can)) |: | -> )(?=\w)", re.I)
+_SPEAKER = re.compile(
+    r"(?<=[a-z] )my (?!own)|(?:(?<=but )|(?<=and )|(?<=now )|(?<=, )|(?<=\d ))[Ii] (?=can['’]?t |cannot )|for me (?=with|on|in|when)"
+)
 
 
 def title_from(sentences: Sequence[str], merits: Sequence[float] = (), *, problem: bool = False) -> str:
     """The best of the sentences or their clauses, trimmed. Earlier is better, and `merits` adds to each one's claim."""
     best, title = -float("inf"), ""
     for place, sentence in enumerate(sentences):
-        for start, candidate in enumerate(map(trimmed, _readings(sentence[:1000]))):
+        for start, reading in enumerate(_readings(sentence[:1000])):
+            candidate = trimmed(reading)
             claim = _fitness(candidate) - 0.2 * min(place, 4) - 0.25 * bool(start) + (merits[place] if merits else 0)
             claim += 0.6 * bool(problem and cue("failure").search(candidate))
+            claim += 0.5 * bool(not problem and cue("goal").match(reading))
+            claim -= 0.4 * bool(cue("scene_setting").match(reading) and not cue("failure").search(candidate))
             if candidate and claim > best:
                 best, title = claim, candidate
     return title
@@ -39,7 +44,7 @@ def trimmed(sentence: str) -> str:
         text = cue("how_to").sub("how to ", text, count=1)
         shorter = cue("title_preamble").sub("", text, count=1).lstrip(" ,:;-")
         text = shorter if word_count(shorter) >= 2 else text
-    text = _cut(_impersonal(text)).rstrip(" .,;:!?。！？\\-(")
+    text = _cut(_impersonal(text)).rstrip(" .,;:!?。！？\\-(>")
     for _ in range(2):
         text = cue("title_tail").sub("", text)
     text = text.replace("`", "").rstrip(" .,;:-")
@@ -50,7 +55,9 @@ def trimmed(sentence: str) -> str:
 
 def _readings(sentence: str) -> list[str]:
     """The sentence, and what follows each turn in it: "I upgraded, and now | the captcha is broken"."""
-    return [sentence, *(sentence[turn.end() :] for turn in _TURN.finditer(_masked(sentence)))][:5]
+    outside = _masked(sentence)
+    starts = {0, *(turn.end() for turn in _TURN.finditer(outside)), *(x.start() for x in cue("goal").finditer(outside))}
+    return [sentence[start:] for start in sorted(starts)[:5]]
 
 
 def _impersonal(text: str) -> str:
@@ -70,7 +77,7 @@ def _cut(text: str) -> str:
     outside = _masked(text)
     if (pause := _PAUSE.search(outside, 25)) and _stands(text[: pause.start()]):
         text, outside = text[: pause.start()], outside[: pause.start()]
-    if len(text) <= SHORT:
+    if len(text) <= SHORT or (len(text) <= LONGEST and cue("failure").search(text.partition(" but ")[2])):
         return text
     for boundary, limit in ((_CLAUSE_END, SHORT), (_CLAUSE_END, LONGEST), (_PHRASE_END, LONGEST - 20)):
         if ends := [
@@ -97,9 +104,10 @@ def _fitness(title: str) -> float:
         0.3 * (len(title) > SHORT + 10),
         0.4 * title.endswith("…"),
         1.0 * bool(cue("vague_title").search(title)),
+        1.0 * (title.count("(") != title.count(")") or title.count('"') % 2 == 1 or title.endswith(" '")),
         1.0 * bool(cue("rude").search(title)),
         0.4 * bool(cue("first_person").search(title)),
-        0.5 * bool(cue("advice").search(title)),
+        0.8 * bool(cue("advice").search(title)),
         0.2 * title.endswith("?"),
         0.6 * bool(re.search(r"@\w|[{}]|; | - - ", title)),
     ]

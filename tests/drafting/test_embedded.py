@@ -44,6 +44,10 @@ def test_the_example_thread_gives_a_whole_bug_report():
         ("bug: the report page is blank", "bug", "Report page is blank"),
         ("create a task to split the billing module", "task", "Split the billing module"),
         ("Erstelle einen Bug: Anmeldung schlägt fehl", "bug", "Anmeldung schlägt fehl"),
+        ("log a ticket: Die Anmeldung schlägt seit gestern fehl", "bug", "Die Anmeldung schlägt seit gestern fehl"),
+        ("bitte ein Ticket anlegen, der Export bricht ab", "bug", "Der Export bricht ab"),
+        ("file a bug, I can't log in with SSO", "bug", "Can't log in with SSO"),
+        ("create a story so that admins can export logs", "story", "Admins can export logs"),
     ],
 )
 def test_the_request_alone_is_enough(asked, kind, title):
