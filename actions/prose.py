@@ -22,7 +22,8 @@ _ITEM = re.compile(r"(?:[-*•◦]|\d[.)]) +")
 _INLINE_NUMBER = re.compile(r"(?:^| )\(?\d{1,2}[.)] ")
 _STEP_END = re.compile(r",? (?:and )?then |, | ?(?:->|→) ?| > ")
 _CODE = re.compile(
-    r"[{}]$|\w\);$|::.*;$|^\w+\.\w+ //|^[$#] |^<\w.*>$|^[\w.$]+\(.*\)$|^(?:\w+ )?[\w.$-]+ ?= ?\S|^(?:sudo|npm|apt-get|import) "
+    r"[{}]$|\w\);$|::.*;$|^\w+\.\w+ //|^[$#] |^<\w.*>$|^[\w.$]+\(.*\)$"
+    r"|^(?:\w+ )?[\w.$-]+ ?= ?\S|^(?:sudo|npm|apt-get|import) "
 )
 _ARGUMENT = re.compile(r"--?[a-zA-Z][\w=.-]*|[~.]{0,2}/[\w.*/-]+|&&|\$\w+")
 _NOT_SAID = re.compile(r"(?:@?[\w-]+[:,] )?(?:![a-z][\w-]*(?: \S+){0,4}$|/(?:msg|join|me|nick|giphy|remind|shrug)\b)")

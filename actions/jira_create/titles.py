@@ -19,7 +19,8 @@ _PHRASE_END = re.compile(
 _PAUSE = re.compile(r" ?\.{2,}|\? |, (?=(?:how|what|can i|is there|any|now it|i)\b)", re.I)
 _TURN = re.compile(r"(?:\.{2,} ?|, (?=how|is there|my problem)|,? (?:but|and now|and(?= i can)) |: | -> )(?=\w)", re.I)
 _SPEAKER = re.compile(
-    r"(?<=[a-z] )my (?!own)|(?:(?<=but )|(?<=and )|(?<=now )|(?<=, )|(?<=\d ))[Ii] (?=can['’]?t |cannot )|for me (?=with|on|in|when)"
+    r"(?<=[a-z] )my (?!own)|(?:(?<=but )|(?<=and )|(?<=now )|(?<=, )|(?<=\d ))[Ii] (?=can['’]?t |cannot )"
+    r"|for me (?=with|on|in|when)"
 )
 
 
