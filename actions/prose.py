@@ -18,6 +18,8 @@ MAX_IN_MESSAGE = 300  # sentences, from both ends of a longer message
 _LABELLED = ("steps", "expected", "actual", "environment", "criteria", "questions")
 _END = re.compile(r"(?<!\b[a-z]\.[a-z])(?<!\bvs)(?<!\betc)(?<![.!?])[.!?]++(?: |$)|[。！？]", re.IGNORECASE)
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}][^\s{UNSPACED}]*")
+_SPACED = "[0-9A-Z_a-zÀ-ÖØ-öø-ӿḀ-ỿ]"  # Latin, Greek and Cyrillic: a class of the other scripts is slow to compile
+_EDGE = f"(?-i:(?!(?<={_SPACED}){_SPACED}))"
 _ITEM = re.compile(r"(?:[-*•◦]|\d[.)]) +")
 _INLINE_NUMBER = re.compile(r"(?:^| )\(?\d{1,2}[.)] ")
 _STEP_END = re.compile(r",? (?:and )?then |, | ?(?:->|→) ?| > ")
@@ -57,8 +59,7 @@ class Sentence(Data):
 @cache
 def cue(name: str) -> re.Pattern[str]:
     """Finds any of that cue's wordings, as whole words."""
-    edge = rf"(?:(?<![^\W{UNSPACED}])|(?![^\W{UNSPACED}]))"
-    return re.compile(f"{edge}(?:{'|'.join(_cues()[name])}){edge}".replace("'", "['’]?"), re.IGNORECASE)
+    return re.compile(f"{_EDGE}(?:{'|'.join(_cues()[name])}){_EDGE}".replace("'", "['’]?"), re.IGNORECASE)
 
 
 @cache

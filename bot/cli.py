@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that --help is instant."""
 
+import gc
 import json
 import logging
 import sys
@@ -130,6 +131,7 @@ def _app(log_level: int = logging.CRITICAL) -> "App":
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # the default spends a tenth of the start-up, and of a burst, finding nothing
     try:
         cli()
     except (Problem, DatabaseDown) as problem:

@@ -47,7 +47,6 @@ def run(app: App, http_port: int | None) -> None:
     bolt = retrying(lambda: listening(workspace, enqueue, secret))
     _check_services(app)
     gc.freeze()  # or every full collection walks the libraries' own objects, and stalls all requests
-    gc.set_threshold(20_000)
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: stopping.set())
     with ExitStack() as running:

@@ -23,6 +23,7 @@ MAX_PROJECTS = 10  # the draft's own, then the first allowed ones: a fault is of
 log = logging.getLogger(__name__)
 
 _latest: Cache[Ticket] = Cache(seconds=60, size=200)  # shared by all requesters, so `_fresh` has the last word
+_searching = threading.BoundedSemaphore(8)  # each check makes about a dozen calls to Jira
 _ranking = threading.Lock()  # a burst of drafts takes one core, and leaves the rest to other requests
 
 
@@ -31,7 +32,8 @@ def duplicate_remarks(context: Context, subject: Subject, project: Callable[[], 
     if not context.jira.connected:
         return []
     try:
-        results = overlap.start(lambda: _fetch(context, subject, project())).result(PATIENCE)
+        with _searching:
+            results = overlap.start(lambda: _fetch(context, subject, project())).result(PATIENCE)
         with _ranking:
             matches = rank(subject, results, context.request.sent_at)
         close = [match.ticket.key for match in matches if match.close][: 2 * SHOWN]  # some may be hidden

@@ -27,15 +27,14 @@ _POINT = (
     rf"|(?:{'|'.join(_ORDINALS)}) (?:quarter|half)){_OF_YEAR}"
     rf"|(?:last|this|previous|current) (?:week|month|quarter|year)|{_YEAR}(?: q[1-4])?)"
 )
-_SPOKEN = re.compile(
+_SPOKEN = (  # compiled at first use, which takes a while
     rf"(?<![\w/.-])(?:between (?:{_POINT}|{_NTH}) and {_POINT}|(?:{_POINT}|{_NTH}){_TO}{_POINT}"
     rf"|(?:between {_MONTH} {_NTH} and |{_MONTH} {_NTH}{_TO}){_NTH}{_OF_YEAR}"
     rf"|{_POINT}(?:, {_POINT}){{0,10}},? and {_POINT}"
     rf"|since (?:the (?:start|beginning) of (?:the )?)?(?:{_POINT}|\w+)"
     rf"|(?:last|past|previous) (?:(?:\d{{1,4}}|{'|'.join(COUNTS)}|couple(?: of)?|few) )?"
     r"(?:hour|day|week|fortnight|month|quarter|year|sprint)s?|(?:this|current) sprint"
-    rf"|(?:week|month|quarter|year)[ -]to[ -]date|[wmqy]td|recently|lately|{_POINT})(?: so far)?(?![\w/])",
-    re.IGNORECASE,
+    rf"|(?:week|month|quarter|year)[ -]to[ -]date|[wmqy]td|recently|lately|{_POINT})(?: so far)?(?![\w/])"
 )
 # On their own these are also a verb, a name, a project's key or a number.
 _DOUBTFUL = re.compile(r"(?:[a-z]{3}|\d{4})(?: and (?:[a-z]{3}|\d{4}))?", re.IGNORECASE)
@@ -72,7 +71,7 @@ def one_period(name: str, hint: str, meant: Period | list[Period] | None) -> Per
 
 def spot_period(text: str) -> str:
     """The words of a request that name a period, as written, or ""."""
-    for found in _SPOKEN.finditer(text):
+    for found in re.finditer(_SPOKEN, text, re.IGNORECASE):
         before = text[max(0, found.start() - 12) : found.start()]
         doubtful = _DOUBTFUL.fullmatch(found[0]) and not found[0].lower().endswith("td")
         if not doubtful or re.search(r"(?i)\b(?:in|for|during|of|from|do|go) $", before):

@@ -12,7 +12,7 @@ from ticketbot.actions.hints.dates import dates_meant
 from ticketbot.actions.hints.people import means_me, means_nobody
 from ticketbot.actions.hints.spotting import LEVEL
 from ticketbot.actions.hints.statuses import words_for
-from ticketbot.actions.jira_create.languages import language_of
+from ticketbot.actions.languages import language_of
 from ticketbot.domain.jira import KEY
 
 _GRAMMAR = (

@@ -6,7 +6,7 @@ from ticketbot.actions.hints.tickets import choose_ticket, keys_asked_for, spot_
 from ticketbot.actions.jira_comment.outcomes import news_for, outcome_of
 from ticketbot.actions.jira_comment.schema import JiraCommentHints, JiraCommentState, JiraCommentSummary
 from ticketbot.actions.jira_comment.spotting import split_words
-from ticketbot.actions.jira_create.languages import language_of
+from ticketbot.actions.languages import language_of
 from ticketbot.actions.questions import with_answers
 from ticketbot.actions.sentences import worth_keeping
 from ticketbot.actions.transcript import Transcript

@@ -7,7 +7,7 @@ from ticketbot.actions.action import Context
 from ticketbot.actions.attachments import Attachments, files_of
 from ticketbot.actions.hints.tickets import must_stay_private, ticket_fact
 from ticketbot.actions.jira_comment.schema import JiraCommentState
-from ticketbot.actions.jira_create.languages import wording
+from ticketbot.actions.languages import wording
 from ticketbot.actions.provenance import left_out_notes, signature
 from ticketbot.actions.questions import asking
 from ticketbot.actions.transcript import Transcript

@@ -1,8 +1,8 @@
 """A checked draft as a ticket's description."""
 
 from ticketbot.actions.action import Context
-from ticketbot.actions.jira_create.languages import wording
 from ticketbot.actions.jira_create.schema import JiraCreateCriterion, JiraCreateState, JiraCreateTicket
+from ticketbot.actions.languages import wording
 from ticketbot.actions.provenance import signature
 from ticketbot.actions.transcript import Transcript
 from ticketbot.domain.richtext import Bullets, Document, Heading, Line, Span

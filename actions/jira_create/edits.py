@@ -6,8 +6,8 @@ from itertools import pairwise
 from ticketbot.actions.grounding import folded, says
 from ticketbot.actions.hints.fields import field_named
 from ticketbot.actions.jira_create.description import sections
-from ticketbot.actions.jira_create.languages import wording
 from ticketbot.actions.jira_create.schema import JiraCreateHints, JiraCreateState, JiraCreateTicket
+from ticketbot.actions.languages import wording
 from ticketbot.actions.transcript import REQUEST, Transcript
 from ticketbot.domain.card import Values
 from ticketbot.domain.jira import Field

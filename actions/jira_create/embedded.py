@@ -6,7 +6,6 @@ from ticketbot.actions.dialogue import is_question
 from ticketbot.actions.hints.spotting import spot_fields
 from ticketbot.actions.jira_create.asked import Asked
 from ticketbot.actions.jira_create.kinds import OPENING, kind_of
-from ticketbot.actions.jira_create.languages import language_of, wording
 from ticketbot.actions.jira_create.parts import in_parts
 from ticketbot.actions.jira_create.schema import (
     SECTIONS,
@@ -17,6 +16,7 @@ from ticketbot.actions.jira_create.schema import (
     Kind,
 )
 from ticketbot.actions.jira_create.titles import title_from, trimmed
+from ticketbot.actions.languages import language_of, wording
 from ticketbot.actions.prose import Sentence, cue, sentences_in, word_count
 from ticketbot.actions.sentences import about_work, classifier, in_english, is_wanted, worth_keeping
 from ticketbot.actions.transcript import Transcript

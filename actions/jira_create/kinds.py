@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import cast
 
 from ticketbot.actions.dialogue import is_question
-from ticketbot.actions.jira_create.languages import language_of
 from ticketbot.actions.jira_create.schema import Kind
+from ticketbot.actions.languages import language_of
 from ticketbot.actions.prose import Sentence, cue
 from ticketbot.actions.sentences import classifier, in_english
 

@@ -20,7 +20,7 @@ SPARE_MINUTES = 2
 class Written:
     def __init__(self, api: Api, tickets: Tickets) -> None:
         self._api, self._tickets = api, tickets
-        self._stamps: Cache[Json] = Cache(3600, size=5000)
+        self._stamps: Cache[Json] = Cache(seconds=300)
 
     def find(self, effect: JiraEffect, marker: str, since: datetime, size: int | None) -> str | None:
         if isinstance(effect, Create):

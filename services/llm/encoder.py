@@ -5,6 +5,7 @@ import re
 import sys
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ _CHARACTERS = 2000  # more than the 128 tokens that the model reads of a text
 Vectors = NDArray[np.float32]
 
 _loading = threading.Lock()
+_runners = ThreadPoolExecutor(2, "encoder")  # malloc keeps a run's megabytes for each thread that has made one
 WORD = re.compile(r"(?<![\w./@#:=-])[^\W\d_]{2,}+(?![\w/@=(]|[.:-]\w)")  # not a part of a path, key or identifier
 
 
@@ -40,6 +42,10 @@ def token_vectors(text: str) -> Vectors:
 
     There are no batches: a quantized model rounds by the batch, so a vector would depend on its neighbours.
     """
+    return _runners.submit(_run, text).result()
+
+
+def _run(text: str) -> Vectors:
     with _loading:
         tokenizer, session = _tokenizer(), _session()
     ids = np.array([tokenizer.encode(_clipped(text), padding=None).ids], np.int64)
