@@ -31,8 +31,12 @@ class Metadata:
     def fields(self, project: str, type_id: str) -> list[Field]:
         if not type_id.isdecimal():
             raise Problem("That is not the id of an issue type. Choose the type again.")
-        listed = self._create_meta(project, f"issuetypes/{type_id}")
-        return [parse.field(raw.get("fieldId") or raw["key"], raw) for raw in listed]
+
+        def load() -> list[Field]:
+            listed = self._create_meta(project, f"issuetypes/{type_id}")
+            return [parse.field(raw.get("fieldId") or raw["key"], raw) for raw in listed]
+
+        return list(self._cache.get(("fields", project, type_id), load))
 
     def statuses(self, project: str) -> list[Status]:
         by_type = self._get(f"project/{project}/statuses")
