@@ -137,3 +137,5 @@ def main() -> None:
     except (Problem, DatabaseDown) as problem:
         print("".join(each if each.isprintable() or each == "\n" else " " for each in str(problem)), file=sys.stderr)
         sys.exit(2 if isinstance(problem, BadInput) else 1)
+    finally:
+        gc.freeze()  # spares the collections at exit, which take a quarter of a short command's time
