@@ -1,6 +1,7 @@
 """Opens the database, SQLite or Postgres, and brings it up to date."""
 
 import sqlite3
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,7 @@ class Database:
         self.file = Path(self.url.database or "") if self.url.drivername == "sqlite" else None
         try:
             self.engine = _sqlite(self.url, self.file) if self.file else _postgres(self.url)
+            weakref.finalize(self, self.engine.dispose)  # at exit too: closing moves SQLite's log into its file
             self._migrate()
         except (DBAPIError, OSError) as error:
             cause = str(error.orig if isinstance(error, DBAPIError) else error).splitlines()[0]

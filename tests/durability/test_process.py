@@ -32,6 +32,11 @@ def test_a_second_process_on_one_sqlite_file_is_refused(world):
     assert world.confirm(world.draft(world.thread("The first one carries on")))
 
 
+def test_after_a_clean_exit_the_database_is_one_file(tmp_path):
+    assert cli(tmp_path, "audit").returncode == 0
+    assert [file.name for file in tmp_path.iterdir()] == ["ticketbot.db"]
+
+
 def test_a_draft_older_than_a_week_says_that_it_has_expired(world):
     card = world.draft(world.thread("Coupons are ignored"))
     aged = "json_set(data, '$.created_at', created_at - :week)"
