@@ -1,11 +1,13 @@
 """`ticketbot ask`: one request from the terminal."""
 
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
 from rich.prompt import Confirm, Prompt
+from rich.text import Text
 
 from ticketbot.actions.questions import answers_in
 from ticketbot.bot import drafts, local, pipeline
@@ -33,6 +35,8 @@ class Terminal:
 
     def ask(self, text: str, thread_file: Path | None, *, dry_run: bool) -> local.Summary:
         app = self.app
+        # The docs' examples start as they would in Slack.
+        text = re.sub(rf"(?i)^\s*(?:@ticketbot|{re.escape(app.settings.ticketbot_command)})(?![^\s:,])", "", text)
         thread = read_thread_file(thread_file) if thread_file else Thread()
         self._say(f"Model: {app.model.name}")
         app.store.forget_text(app.config.retention_days)
@@ -64,9 +68,13 @@ class Terminal:
             if draft.status != "open":  # the answer was all that it needed
                 self._print(local.cards_of(self.app, draft)[-1])
                 return draft
+        if draft.request.dry_run:
+            draft = local.confirm(self.app, self._with_remarks(draft, show=False))
+            self._print(*reversed(local.cards_of(self.app, draft)))  # the card last: the request can fill a screen
+            return draft
         self._print(*local.cards_of(self.app, draft))
-        draft = self._with_remarks(draft)
-        if not (self.yes or draft.request.dry_run or self._agrees()):
+        draft = self._with_remarks(draft, show=True)
+        if not (self.yes or self._agrees()):
             self.console.print("Nothing was written." + ("" if self.interactive else " Add --yes to confirm."))
             return draft
         draft = local.confirm(self.app, draft, Outlets(show=self._progress))
@@ -74,9 +82,10 @@ class Terminal:
         self._print(reopened or local.cards_of(self.app, draft)[-1])
         return draft
 
-    def _with_remarks(self, draft: Draft) -> Draft:
+    def _with_remarks(self, draft: Draft, *, show: bool) -> Draft:
         if remarks := drafts.remarks_on(self.app, draft, draft.request.requester):
-            self._print(Card(remarks=remarks))
+            if show:
+                self._print(Card(remarks=remarks))
             return drafts.add_remarks(self.app, draft, remarks) or draft
         return draft
 
@@ -89,7 +98,8 @@ class Terminal:
 
     def _print(self, *cards: Card) -> None:
         for card in cards:
-            self.console.print(to_panel(card, self.audit_id))
+            drawn = to_panel(card, self.audit_id)
+            self.console.print(drawn, soft_wrap=isinstance(drawn, Text))  # a line break would spoil copied JSON
 
     def _say(self, text: str) -> None:
         self.aside.print(to_text(line(text)), style="dim")

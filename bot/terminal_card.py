@@ -16,7 +16,7 @@ _BARS = [("█", "yellow"), ("░", "green")]  # told apart without colour too
 
 def to_panel(card: Card, audit_id: str) -> RenderableType:
     if any(isinstance(block, Code) for block in card.body) and not card.title:
-        return to_renderable(card.body)  # no frame, so that a dry run's request can be copied
+        return to_text(line(card.text))  # no frame, so that a dry run's request can be copied
     parts: list[RenderableType] = []
     if card.title:
         parts.append(to_text([Span(text=card.title, bold=True)]))

@@ -1,4 +1,6 @@
-"""Answering the bot's questions at the prompt."""
+"""What the terminal shows, and answering the bot's questions at the prompt."""
+
+import json
 
 import pytest
 from rich.prompt import Prompt
@@ -35,3 +37,15 @@ def test_an_answer_that_leads_to_a_reply_ends_the_questions(talk, capsys):
 def test_an_option_is_answered_by_its_name(talk, monkeypatch):
     monkeypatch.setattr("ticketbot.actions.jira_create.screen.types_meant", lambda word, types: list(types))
     assert [ticket.key for ticket in talk("file a bug: login fails on Safari", "story").tickets] == ["PAY-2"]
+
+
+def test_a_dry_run_shows_a_request_that_can_be_copied_and_ends_with_the_card(talk, capsys):
+    summary = talk("file a bug: refunds fail --dry-run")
+    request, _, card = capsys.readouterr().out.partition("╭")
+    assert json.loads(request.partition("POST /rest/api/3/issue")[2]) == summary.requests[0].body
+    assert "Possible duplicate: PAY-1" in card and card.endswith("╯\n")
+
+
+@pytest.mark.parametrize("opening", ["@ticketbot ", "@Ticketbot: ", "/jira "])
+def test_a_request_may_start_as_in_slack(talk, opening):
+    assert talk(f"{opening}file a bug: login fails").requests[0].body["fields"]["summary"] == "Login fails"

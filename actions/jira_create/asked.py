@@ -71,7 +71,7 @@ class Asked:
 
 
 def read_request(text: str, project: str = "") -> Asked:
-    text, title = text.strip(), ""
+    text, title = text.strip().lstrip(":, "), ""  # what "@ticketbot: …" leaves
     blanked = unquoted(text)
     if given := next((match for match in _TITLE.finditer(text) if _is_instruction(blanked, match.start())), None):
         title = given[1] or given[2] or without_fields(given[3])
