@@ -29,7 +29,15 @@ _LABEL = re.compile(
 _PARTICLES = {"de", "da", "del", "di", "van", "von", "der", "la", "le", "bin", "al"}
 _COLOUR = re.compile(r"\x1b\[[\d;]*+m")
 _FENCED = re.compile(r"```.*?```", re.DOTALL)
-_SLACK_CLUTTER = re.compile(rf"^(?:\d+ repl(?:y|ies)|{_TIME})[ \t]*$\n?| \(edited\)[ \t]*$", re.MULTILINE)
+_CLUTTER_LINES = [
+    _TIME,
+    r"\d+ repl(?:y|ies)",
+    r"(?:Last reply [^\n]{1,40}|\d+ \w+ ago ?)?View thread|Last reply [^\n]{1,30}(?:ago|\d|[AP]M)",
+    r"Also sent to the channel",
+    r"(?::[\w+-]{1,60}:){1,2}\n\d{1,4}",  # a reaction and its count
+    r"(?P<file>[^\n]{1,100}\.(?:png|jpe?g|gif|mov|mp4|pdf))\s{1,6}(?P=file)",  # a preview, without the file
+]
+_SLACK_CLUTTER = re.compile(rf"^(?:{'|'.join(_CLUTTER_LINES)})[ \t]*$\n?| \(edited\)[ \t]*$", re.MULTILINE)
 
 
 def split_transcript(text: str) -> list[tuple[str | None, str]]:

@@ -110,6 +110,12 @@ def test_every_form_of_thread_file_reads_the_same(tmp_path, content):
     assert read(tmp_path, content) == read(tmp_path, "\ufeff\r\n" + content.replace("\n", "\r\n")) == expected
 
 
+def test_what_slack_shows_around_a_message_is_not_part_of_it(tmp_path):
+    around = "image.png\n \nimage.png\n:eyes:\n2\n:+1::skin-tone-3:\n1\n\n3 replies\nLast reply 2 days agoView thread"
+    pasted = f"Dana\n  9:12 AM\nUploads hang\n{around}\nLee\n  9:14 AM\nHow many?\n2\nAlso sent to the channel"
+    assert read(tmp_path, pasted) == [("Dana", "Uploads hang"), ("Lee", "How many?\n2")]
+
+
 def test_prose_is_one_message(tmp_path):
     prose = "Export fails.\nExpected: a file\nWhat I tried: again"
     assert read(tmp_path, prose) == [("Someone", prose)]
