@@ -37,6 +37,8 @@ def in_parts(hints: JiraCreateHints, sentences: Sequence[Sentence], asked: Asked
     ]
     if not asked.epic:
         tickets[0] = tickets[0].but(code=whole.code)
+    elif background and not asked.title and whole.title in (each.title for each in tickets):
+        whole = whole.but(title=trimmed(sentences[0].text))  # an epic is more than one of its parts
     return hints.but(tickets=[whole] * asked.epic + tickets, under_epic=asked.epic)
 
 

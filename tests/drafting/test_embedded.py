@@ -132,6 +132,12 @@ def test_a_list_is_split():
     assert [each.title for each in listed.tickets] == titles
 
 
+def test_an_epic_is_not_named_after_one_of_its_parts():
+    thread = talk("Sam: We have two things left\n1. Add rate limiting to the signup endpoint\n2. Remove the old flags")
+    epic, *parts = drafted("split this into tickets under a new epic", thread).hints.tickets
+    assert len(parts) == 2 and "two things left" in epic.title.lower()
+
+
 def test_the_tuning_cases_do_not_fall_back():
     figures = measure_drafts(FOLDER / "tuning" / "drafts.jsonl", ScriptedModel())
     assert figures["facts_kept"] >= 0.9 and figures["traps_let_in"] <= 0.15 and figures["type_accuracy"] >= 0.85
