@@ -1,8 +1,10 @@
 """The command line. Each command imports what it needs, so that --help is instant."""
 
 import gc
+import io
 import json
 import logging
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -62,6 +64,8 @@ def manifest(
     from ticketbot.bot.settings import load_config, load_settings
     from ticketbot.bot.slack.manifest import manifest
 
+    if url and not re.match(r"https?://[^/\s]+/\S", url):
+        raise BadInput("--url must be the whole address that Slack posts to, such as https://HOST/slack/events.")
     settings = load_settings()
     print(json.dumps(manifest(load_config(settings), settings.ticketbot_command, url), indent=2, ensure_ascii=False))
     print(
@@ -132,6 +136,8 @@ def _app(log_level: int = logging.CRITICAL) -> "App":
 
 def main() -> None:
     gc.set_threshold(50_000)  # the default spends a tenth of the start-up, and of a burst, finding nothing
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a locale's own encoding may lack the output's characters
     try:
         cli()
     except (Problem, DatabaseDown) as problem:

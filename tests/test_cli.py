@@ -64,10 +64,19 @@ def test_requests_that_write_nothing(tmp_path, text, action, status):
     assert (result["action"], result["status"], result["requests"]) == (action, status, [])
 
 
-def test_a_bad_token_fails_with_its_remedy(tmp_path):
+def test_the_output_is_utf_8_in_any_locale(tmp_path):
+    assert "Zoë" in ask(tmp_path, "file a bug: login fails for Zoë", env={"PYTHONIOENCODING": "ascii"})["text"]
+
+
+def test_a_search_for_my_tickets_without_jira_names_the_setting(tmp_path):
+    assert "JIRA_URL" in ask(tmp_path, "my open bugs", status=1)["text"]
+
+
+@pytest.mark.parametrize(("setting", "value"), [("JIRA_API_TOKEN", "wrong"), ("JIRA_EMAIL", "")])
+def test_bad_credentials_fail_with_their_remedy(tmp_path, setting, value):
     with Jira() as jira:
-        result = ask(tmp_path, "file a bug: login fails", env=jira.env | {"JIRA_API_TOKEN": "wrong"}, status=1)
-    assert result["status"] == "failed" and "JIRA_API_TOKEN" in result["text"]
+        result = ask(tmp_path, "file a bug: login fails", env=jira.env | {setting: value}, status=1)
+    assert result["status"] == "failed" and setting in result["text"]
 
 
 @pytest.mark.parametrize(
@@ -76,6 +85,8 @@ def test_a_bad_token_fails_with_its_remedy(tmp_path):
         (["ask", "file this", "--thread", "absent.json"], {}, "absent.json"),
         (["ask", "hi"], {"JIRA_URL": "https://jira.example.com"}, "JIRA_API_TOKEN isn't set"),
         (["ask", "hi"], {"TICKETBOT_DATABASE_URL": "mysql://db/x"}, "TICKETBOT_DATABASE_URL"),
+        (["manifest", "--url", "bot.example.com"], {}, "https://HOST/slack/events"),
+        (["manifest", "--url", "https://bot.example.com"], {}, "https://HOST/slack/events"),
         (["run"], {}, "SLACK_BOT_TOKEN isn't set"),
     ],
 )

@@ -21,6 +21,7 @@ from ticketbot.domain.card import Input, Option
 from ticketbot.domain.errors import Problem
 from ticketbot.services import overlap
 from ticketbot.services.jira import jql
+from ticketbot.services.jira.errors import NO_SITE
 
 T = TypeVar("T")
 
@@ -82,6 +83,8 @@ class Criteria:
     def _person(self, name: str, hint: str) -> Criterion | Input:
         if means_nobody(hint):
             return Criterion(f"{name} is EMPTY", f"no {name}")
+        if not self._context.jira.connected:
+            raise Problem(NO_SITE)
         accounts = accounts_meant(self._context, hint, self._projects[0])
         if len(accounts) == 1:
             return Criterion(f"{name} = {jql.quote(accounts[0].id)}", f"{name} {accounts[0].name}")

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlsplit
 from ticketbot.domain.data import Json
 from ticketbot.domain.errors import Problem
 from ticketbot.services.cache import Cache
-from ticketbot.services.jira.errors import LoginFailed, Missing
+from ticketbot.services.jira.errors import NO_SITE, LoginFailed, Missing
 from ticketbot.services.overlap import in_parallel
 from ticketbot.services.retry import retrying
 
@@ -82,7 +82,7 @@ class Api:
 
     def _log_in(self) -> Login:
         if not self.url:
-            raise Problem("This needs a real Jira site. Set JIRA_URL, JIRA_EMAIL and JIRA_API_TOKEN.")
+            raise Problem(NO_SITE)
         from ticketbot.services.jira.http import Http
 
         http = Http(self._email, self._token)

@@ -2,6 +2,8 @@
 
 from ticketbot.domain.errors import Problem, Rejected
 
+NO_SITE = "This needs a real Jira site. Set JIRA_URL, JIRA_EMAIL and JIRA_API_TOKEN."
+
 
 class LoginFailed(Problem):
     """Jira did not accept the credentials."""

@@ -99,6 +99,8 @@ def _answer(response: Response, write: bool) -> Any:
     login = response.headers.get("X-Seraph-LoginReason", "")
     if status == 401 or (("FAILED" in login or "DENIED" in login) and not (write and status < 300)):
         raise LoginFailed(BAD_LOGIN)
+    if status == 403 and b"Connect Session Auth Token" in response.content:  # Cloud, to a token without an address
+        raise LoginFailed(BAD_LOGIN)
     if 300 <= status < 400:
         raise Problem(f"Jira answered with a redirect, which is never followed. {NOT_JIRA}")
     try:
