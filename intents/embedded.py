@@ -33,7 +33,7 @@ class EmbeddedRouter:
         self._topics = Classifier({name: examples[name] for name in names if name not in GENERAL})
 
     def route(self, text: str, draft_open: bool, has_ticket: bool) -> Intent:
-        scores = self._scores(text)
+        scores = self._scores(text, draft_open)
         action, chance = self._best(scores, draft_open, has_ticket, bool(re.search(KEY, text)))
         if draft_open and (chance < CONFIDENT or (action == LANGUAGE and _is_a_name(text))):
             return Intent.of(REVISE)  # an answer can be about anything, and a revision only shows another draft
@@ -53,17 +53,22 @@ class EmbeddedRouter:
         self._scores("")
         self._topic("")
 
-    def _scores(self, text: str) -> dict[str, float]:
+    def _scores(self, text: str, draft_open: bool = False) -> dict[str, float]:
         """By the request's opening, if that is a clear command and the rest could mislead; else by all of it."""
         command = _CONTENT.split(text, maxsplit=1)[0]
-        if command != text and self._is_command(opening := self._read(command)):
-            return opening
+        if command != text:
+            opening = self._read(command)
+            if self._is_command(opening) or (draft_open and opening["corrections"] >= CONFIDENT):
+                return opening
         whole = self._read(text)
         if whole["other_languages"] >= LIKELY:
             for length in range(2, 6):
                 words = text.split()[:length]
                 if all(map(knows, words)) and self._is_command(opening := self._read(" ".join(words)), SURE):
                     return opening
+        if whole.get("jira_update", 0) >= LIKELY and "," in text:  # "ticket this, high priority" is a create
+            opening = self._read(text.partition(",")[0])
+            return opening if opening.get("jira_create", 0) >= SURE else whole
         return whole
 
     def _read(self, text: str) -> dict[str, float]:
@@ -98,8 +103,10 @@ class EmbeddedRouter:
         """The keyword of the action that a how-to question is about, if one stands out."""
         if set(self._names) <= set(GENERAL):
             return []
-        topics = named([text], self._names) if len(text.split()) == 2 else []  # "help comment"
-        topics = topics or [name for name, score in self._topics.scores([text])[0].items() if score > 0.5]
+        [scores] = self._topics.scores([text])
+        # Its own verb names an action, as in "help comment", unless that is far-fetched: "how do I report a bug".
+        topics = [name for name in named([text], self._names) if len(text.split()) == 2 or scores[name] > 0.1]
+        topics = topics or [name for name, score in scores.items() if score > 0.5]
         return [name.removeprefix("jira_") for name in topics]
 
 

@@ -23,6 +23,10 @@ def route(router, text, **facts):
         ("help", "help"),
         ("what can you do?", "help"),
         ("How do I create a Jira card?", "help create"),
+        ("how do I update a ticket?", "help update"),
+        ("how do I report a bug?", "help create"),
+        ("how did PAY do last week?", "jira report"),
+        ("ticket this, high priority", "jira create"),
         ("help comment", "help comment"),
         ("help me file a bug", "jira create"),
         ("file a bug for this", "jira create"),
@@ -63,6 +67,10 @@ def test_an_answer_continues_the_open_draft(router, text):
 @pytest.mark.parametrize("text", ["make me a coffee", "close PAY-1", "file another bug for the logout", "help"])
 def test_a_clear_request_is_not_taken_for_an_answer(router, text):
     assert route(router, text, draft_open=True) == route(router, text)
+
+
+def test_a_correction_is_told_by_its_opening(router):
+    assert route(router, "add a criterion: empty files still import", draft_open=True) == "jira revise"
 
 
 def test_a_correction_goes_to_the_draft_or_else_the_ticket(router):
