@@ -15,6 +15,7 @@ from ticketbot.domain.data import Data
 from ticketbot.domain.draft import LIFETIME, Draft
 from ticketbot.domain.errors import Refused
 from ticketbot.domain.outcome import Question, Refusal, Reply
+from ticketbot.domain.richtext import line
 from ticketbot.intents.router import REVISE, Intent
 from ticketbot.services import overlap
 from ticketbot.services.llm.model import Meter
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 Status = Literal["replied", "dry_run", "needs_confirmation", "needs_input", "refused", "done", "failed"]
 
 FOLLOW_UP_SECONDS = 1800  # outside a thread, only a recent draft can be what "it" means
+_STILL_OPEN = "The draft is still open. To drop it, press Cancel on its card."
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,10 @@ class _Run:
                 return self._conclude(self.app.actions[guess], context, early.result(), None)
             early.add_done_callback(lambda done: _discard(done, context.meter))
         if self.action != REVISE:
-            return self._act(self.action, None)
+            answered = self._act(self.action, None)
+            if open_drafts and self.action == "unknown" and (reply := answered.reply):  # perhaps a "never mind"
+                return replace(answered, reply=reply.but(card=reply.card.noting(line(_STILL_OPEN))))
+            return answered
         latest = open_drafts[-1]
         if latest.group and len(open_drafts) > 1:
             raise Refused("Several drafts are open here. Press Edit on the one that you mean.")

@@ -110,6 +110,6 @@ def _fitness(title: str) -> float:
         0.4 * bool(cue("first_person").search(title)),
         0.8 * bool(cue("advice").search(title)),
         0.2 * title.endswith("?"),
-        0.6 * bool(re.search(r"@\w|[{}]|; | - - ", title)),
+        0.6 * bool(re.search(r"@\w|[{}]|; | - - |(?<!\S)!\w", title)),
     ]
     return -sum(faults)

@@ -36,7 +36,7 @@ def read_thread_file(path: Path) -> Thread:
         messages = read_messages(raw, person, names.get, lambda ts: None)
     except RecursionError:
         raise BadInput(f"{path} is nested too deeply to be Slack's JSON. {_FORMS}") from None
-    if not messages:
+    if not raw:
         raise BadInput(f"{path} holds no messages. {_FORMS}")
     return Thread(messages=[_without_downloads(message) for message in messages])
 

@@ -72,6 +72,7 @@ def test_the_answer_to_what_it_is_about_continues_the_request():
     [
         ("Does anyone know why the importer skips empty rows?", "Importer skips empty rows"),
         ("It would be great if we could archive old boards.", "Archive old boards"),
+        ("for some reason uploads stop at 99%", "Uploads stop at 99%"),
         ("How do I reset `user_id` for a guest?", "How to reset user_id for a guest"),
         (
             "The nightly sync drops every order placed after midnight, which we noticed because finance complained.",

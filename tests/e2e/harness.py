@@ -52,12 +52,12 @@ def diligent(call):
     """A scripted model: routes by the request's first words, and drafts from the thread's messages."""
     request = call.data.get("request", "")
     if call.title == "Intent":
+        if "coffee" in request:
+            return {"primary": "unknown", "secondary": []}
         if call.data["draft_open"] and not request.startswith("file"):
             return {"primary": "jira", "secondary": ["revise"]}
         if request.startswith(("hello", "help")):
             return {"primary": request.split()[0], "secondary": []}
-        if "coffee" in request:
-            return {"primary": "unknown", "secondary": []}
         return {"primary": "jira", "secondary": ["create"]}
     if call.title != "JiraCreateHints":
         return dict.fromkeys(call.schema["properties"], "Hello from the model.")

@@ -197,3 +197,9 @@ def test_with_no_default_it_asks_for_the_project_once_a_channel(tmp_path):
         world.until(lambda: "Before I" not in text_of(card))
         assert world.confirm(world.draft(world.thread("Backups are large", channel=root.channel))).startswith("OPS-")
         assert "Before I can file" in text_of(world.draft(world.thread("Somewhere else")))
+
+
+def test_words_that_it_cannot_act_on_say_that_the_draft_is_still_open(world):
+    card = world.draft(root := world.thread("Receipts are blank"))
+    assert "press Cancel" in text_of(world.draft(root, "never mind, get me a coffee"))
+    assert world.confirm(card)

@@ -116,6 +116,11 @@ def test_what_slack_shows_around_a_message_is_not_part_of_it(tmp_path):
     assert read(tmp_path, pasted) == [("Dana", "Uploads hang"), ("Lee", "How many?\n2")]
 
 
+def test_messages_that_say_nothing_are_an_empty_thread(tmp_path):
+    (path := tmp_path / "thread.json").write_text('[{"user": "U1", "text": ""}]')
+    assert read_thread_file(path).messages == []
+
+
 def test_prose_is_one_message(tmp_path):
     prose = "Export fails.\nExpected: a file\nWhat I tried: again"
     assert read(tmp_path, prose) == [("Someone", prose)]
