@@ -24,6 +24,8 @@ def route(router, text, **facts):
         ("what can you do?", "help"),
         ("How do I create a Jira card?", "help create"),
         ("how do I update a ticket?", "help update"),
+        ("how can I assign a ticket?", "help update"),
+        ("how do I change the priority", "help update"),
         ("how do I report a bug?", "help create"),
         ("how did PAY do last week?", "jira report"),
         ("ticket this, high priority", "jira create"),
