@@ -33,6 +33,10 @@ class Cache(Generic[T]):
                 mine.set_exception(error)
         return value.result()
 
+    def __contains__(self, key: Hashable) -> bool:
+        expires, _ = self._entries.get(key, (0.0, None))
+        return expires > time.monotonic()
+
     def forget(self, key: Hashable) -> None:
         with self._lock:
             self._entries.pop(key, None)

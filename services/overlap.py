@@ -32,4 +32,6 @@ def each(call: Callable[[T], R], items: Iterable[T]) -> list[Future[R]]:
 
 
 def in_parallel(call: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    return [future.result() for future in each(call, items)]
+    """A lone item is done here: under load, a hand-over to another thread costs more than a cached look-up."""
+    items = list(items)
+    return [call(items[0])] if len(items) == 1 else [future.result() for future in each(call, items)]

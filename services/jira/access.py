@@ -118,7 +118,7 @@ class Jira:
                 fetch()
 
         creating = [screens, lambda: self.project(project_key), lambda: self.require("CREATE_ISSUES", project_key)]
-        in_parallel(attempt, [*creating, self.me])
+        self._site.warmed.get((project_key, self._requester), lambda: in_parallel(attempt, [*creating, self.me]))
 
     # People and their rights
 

@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 from ticketbot.domain.errors import BadInput
 from ticketbot.domain.jira import Account
+from ticketbot.services.cache import Cache
 from ticketbot.services.jira import parse
 from ticketbot.services.jira.accounts import Accounts
 from ticketbot.services.jira.api import Api, on_cloud_host
@@ -23,6 +24,7 @@ class Site:
         self.permissions = Permissions(api, self.metadata)
         self.tickets = Tickets(api)
         self.written = Written(api, self.tickets)
+        self.warmed: Cache[object] = Cache(seconds=60)  # projects and people whose look-ups were just made
 
     def identity(self) -> Account:
         """Whose credentials these are."""

@@ -3,8 +3,10 @@
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
 
 from ticketbot.domain.data import Json
 from ticketbot.domain.errors import Problem
@@ -50,18 +52,17 @@ class AnthropicModel(chat.ChatModel):
                 raise Problem(f"The model {model} has no structured output. Name others in {failures.MODEL_SETTINGS}.")
 
     def complete(self, task: Task[T], images: Sequence[Image], data: str, repair: list[Json]) -> chat.Completion:
-        from anthropic import Timeout, transform_schema
+        from anthropic import Timeout
 
         content = [part for image in images for part in (chat.image_label(image), _picture(image))]
         messages: list[Any] = [{"role": "user", "content": [*content, {"type": "text", "text": data}]}, *repair]
-        schema = transform_schema(chat.strict_schema(task.schema))
         with _explained():
             reply = self._client.messages.create(
                 model=self._fast if task.fast else self._strong,
                 max_tokens=FAST_TOKENS if task.fast else STRONG_TOKENS,
                 system=[{"type": "text", "text": task.instruction, "cache_control": {"type": "ephemeral"}}],
                 messages=messages,
-                output_config={"format": {"type": "json_schema", "schema": schema}},
+                output_config={"format": {"type": "json_schema", "schema": _schema(task.schema)}},
                 timeout=Timeout(FAST_SECONDS if task.fast else STRONG_SECONDS, connect=CONNECT_SECONDS),
             )
             if reply.stop_reason == "model_context_window_exceeded":
@@ -85,6 +86,13 @@ class AnthropicModel(chat.ChatModel):
             raise Problem("ANTHROPIC_API_KEY is not set. Set it, or set TICKETBOT_LLM=embedded.")
         with failures.settings_checked("ANTHROPIC", self._api_key):
             return Anthropic(api_key=self._api_key, base_url=self._base_url, max_retries=0)
+
+
+@cache
+def _schema(model: type[BaseModel]) -> Json:
+    from anthropic import transform_schema
+
+    return transform_schema(chat.strict_schema(model))
 
 
 def _picture(image: Image) -> Json:

@@ -1,5 +1,6 @@
 """Slack's people, groups and channels, cached."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -7,6 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from ticketbot.domain.data import Json
 from ticketbot.domain.thread import Person
 from ticketbot.services.cache import Cache
+from ticketbot.services.overlap import in_parallel
 from ticketbot.services.slack.api import Slack, SlackRefused
 
 
@@ -29,6 +31,11 @@ class Directory:
 
     def channel(self, channel_id: str) -> Channel:
         return self._channels.get(channel_id, lambda: self._load_channel(channel_id))
+
+    def names(self, ids: Collection[str]) -> dict[str, str | None]:
+        new = [id_ for id_ in ids if id_ not in self._people]
+        fetched = dict(zip(new, in_parallel(self.name, new), strict=True))
+        return {id_: fetched[id_] if id_ in fetched else self.name(id_) for id_ in ids}
 
     def name(self, id_: str) -> str | None:
         """For a mention. A private channel's name is its members' business."""

@@ -38,8 +38,7 @@ class Threads:
 
     def of(self, raw: list[Json], place: Place) -> Thread:
         ids = {id_ for message in raw for id_ in (*mentioned_ids(message), message.get("user")) if id_}
-        names = dict(zip(ids, (name.result() for name in overlap.each(self._directory.name, ids)), strict=True))
-        messages = read_messages(raw, self._author, names.get, partial(self.link, place))
+        messages = read_messages(raw, self._author, self._directory.names(ids).get, partial(self.link, place))
         return self._with_text(Thread(messages=messages, url=self.link(place, place.thread_ts or "")))
 
     def link(self, place: Place, ts: str) -> str | None:
