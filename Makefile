@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench faults
+.PHONY: install demo test test-slow lint bench faults
 
 install: .venv/installed
 
@@ -10,7 +10,10 @@ demo: .venv/installed
 	cd examples && TICKETBOT_LLM=embedded ../$(BIN)/ticketbot ask "file a bug for this" --thread checkout-bug.json --dry-run
 
 test: .venv/dev-installed
-	$(BIN)/pytest -q -n 3 --dist loadfile
+	$(BIN)/pytest -q -n 3 --dist loadfile -m 'not slow'
+
+test-slow: .venv/dev-installed
+	$(BIN)/pytest -q -n 2 -m slow
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

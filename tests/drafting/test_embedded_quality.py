@@ -1,11 +1,12 @@
 """Kinds of fault that make a draft embarrassing to file."""
 
-import time
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 from tests.drafting.helpers import drafted, everything, talk, texts
+from ticketbot.services.llm import encoder
 from ticketbot.services.slack.thread_file import read_thread_file
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -113,8 +114,8 @@ def test_proposed_criteria_build_on_the_thread(said, criterion):
     assert [(each.text, each.proposed) for each in ticket_of(f"Ann: {said}").criteria] == [(criterion, True)]
 
 
-def test_a_huge_list_takes_no_time():
-    ticket_of("Ann: the export crashes")  # loads the model
-    started = time.process_time()
-    drafted("split this into tickets: " + "1) " * 13_000, talk("Ann: " + "1) " * 13_000))
-    assert time.process_time() - started < 10
+def test_the_model_reads_only_a_part_of_a_huge_list():
+    ticket_of("Ann: the export crashes")  # learns from the examples, if that isn't on disk yet
+    with patch.object(encoder, "_run", wraps=encoder._run) as run:
+        drafted("split this into tickets: " + "1) " * 13_000, talk("Ann: " + "1) " * 13_000))
+    assert 0 < run.call_count < 2000

@@ -1,3 +1,5 @@
+import pytest
+
 from benchmarks.errands import UNSETTLED, WRONG, Errand
 from benchmarks.faults import staged
 from tests.e2e.harness import World
@@ -5,6 +7,7 @@ from tests.standins.jira import Jira
 from tests.standins.slack import Slack
 
 
+@pytest.mark.slow
 def test_a_short_fault_run_loses_nothing_and_doubles_nothing(tmp_path):
     with staged(tmp_path, seed=1, lag=0.5) as run:
         at_random, aimed = run.at_random(requests=20, kills=2), run.aimed(kills=1)

@@ -1,6 +1,6 @@
 """Runs the real `ticketbot` process against the stand-ins.
 
-with running(tmp_path) as world:                 # Socket Mode, Jira Cloud, Anthropic; see `running` for the rest
+with running(tmp_path) as world:                 # Socket Mode, Jira Cloud, OpenAI; see `running` for the rest
     root = world.thread("Refunds fail with error 502")      # in a channel of its own
     card = world.draft(root)                     # mentions the bot, and waits for its card
     key = world.confirm(card)                    # clicks, and waits for the ticket's link
@@ -154,8 +154,8 @@ class World:
 
 
 @contextmanager
-def running(folder, *, jira=None, reply=diligent, model="anthropic", http=False, config=None, env=None):
-    """`model` is anthropic, openai or None for the embedded one; `config` is the TOML file's text."""
+def running(folder, *, jira=None, reply=diligent, model="openai", http=False, config=None, env=None):
+    """`model` is openai (its SDK loads fastest), anthropic or None for the embedded one. `config` is TOML text."""
     with ExitStack() as stack:
         slack, jira, models = map(stack.enter_context, (Slack(), jira or Jira(), Models(reply)))
         settings = slack.env() | jira.env | (models.env(model) if model else {}) | (env or {})

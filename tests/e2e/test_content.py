@@ -17,7 +17,7 @@ PNG = base64.b64decode(
 
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("bot"), reply=diligent) as world:
+    with running(tmp_path_factory.mktemp("bot"), reply=diligent, model="anthropic") as world:
         yield world
         assert world.bot.errors() == []
 

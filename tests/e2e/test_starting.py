@@ -8,7 +8,7 @@ from tests.standins.slack import Slack
 
 def test_a_wrong_address_with_a_good_token_stops_the_start(tmp_path):
     with Slack() as slack, Jira() as jira, Models(diligent) as models:
-        env = slack.env() | jira.env | models.env("anthropic") | {"JIRA_EMAIL": "someone-else@example.com"}
+        env = slack.env() | jira.env | models.env("openai") | {"JIRA_EMAIL": "someone-else@example.com"}
         result = cli(tmp_path, "run", env=env)
     assert result.returncode == 1 and "JIRA_EMAIL" in result.stderr
 

@@ -12,7 +12,8 @@ from tests.standins.slack import text_of
 @pytest.fixture(scope="module", params=["socket-cloud", "http-dc"])
 def world(request, tmp_path_factory):
     dc = request.param == "http-dc"
-    with running(tmp_path_factory.mktemp("bot"), http=dc, jira=Jira(projects.data_center()) if dc else None) as world:
+    jira = Jira(projects.data_center()) if dc else None
+    with running(tmp_path_factory.mktemp("bot"), http=dc, jira=jira, model="anthropic") as world:
         yield world
         assert world.bot.errors() == []
         assert world.models.rejected == []

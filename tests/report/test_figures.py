@@ -109,6 +109,7 @@ def test_every_query_passes_atlassians_parser(site):
     assert not any(jql_errors(queries))
 
 
+@pytest.mark.slow
 def test_the_same_on_29_055_real_tickets():
     now, zone = datetime(2021, 12, 1, tzinfo=UTC), "America/Los_Angeles"
     with gzip.open(shared("tickets/titanium_issues.jsonl.gz"), "rt", encoding="utf-8") as lines:
