@@ -105,8 +105,9 @@ def _sounds_like_an_order(sentence: Sentence) -> bool:
 
 
 def _with_roles(sentences: list[Sentence]) -> list[Sentence]:
-    roles = classifier("roles.txt")
-    return [each.but(roles=roles.scores([each.text])[0]) if _says_something(each) else each for each in sentences]
+    texts = list(dict.fromkeys(each.text for each in sentences if _says_something(each)))
+    roles = dict(zip(texts, classifier("roles.txt").scores(texts), strict=True))
+    return [each.but(roles=roles[each.text]) if each.text in roles else each for each in sentences]
 
 
 def _ends_and_values(sentences: list[Sentence], limit: int) -> list[Sentence]:

@@ -36,6 +36,9 @@ def ask(
     as_json: AsJson = False,
 ) -> None:
     """Make one request, through the same pipeline as Slack."""
+    from ticketbot.services.llm import encoder
+
+    encoder.start_loading()  # beside the imports, which take as long
     from ticketbot.bot.terminal import Terminal
 
     summary = Terminal(_app(), yes=yes, quiet=as_json).ask(text, thread, dry_run=dry_run)

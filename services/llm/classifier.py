@@ -42,11 +42,12 @@ class Classifier:
         """Each class's probability, for each text."""
         with self._lock:
             learnt = self._learnt = self._learnt or _recall(list(self._examples.values()))
-        return [dict(zip(self._examples, _chances(learnt, text), strict=True)) for text in texts]
+        chances = (_chances(learnt, text, meaning) for text, meaning in zip(texts, _meanings(texts), strict=True))
+        return [dict(zip(self._examples, each, strict=True)) for each in chances]
 
 
-def _chances(learnt: _Learnt, text: str) -> list[float]:
-    logits = _likeness(_meanings([text]), learnt.meanings) @ learnt.shares + learnt.head_start
+def _chances(learnt: _Learnt, text: str, meaning: Vectors) -> list[float]:
+    logits = _likeness(meaning[None], learnt.meanings) @ learnt.shares + learnt.head_start
     if known := {piece: value for piece, value in _wording(text).items() if piece in learnt.wording}:
         logits += np.array(list(known.values())) @ np.array([learnt.wording[piece] for piece in known])
     return [float(chance) for chance in _softmax(logits)[0]]
@@ -59,8 +60,7 @@ def _plain(text: str) -> str:
 def _meanings(texts: Sequence[str]) -> Vectors:
     """For each text, what it means as a whole and what its first word means there: "report a bug", "report on May"."""
     meanings = np.empty((len(texts), 2, DIMENSIONS), np.float32)
-    for row, text in enumerate(texts):
-        tokens = token_vectors(_plain(text))
+    for row, tokens in enumerate(token_vectors([_plain(text) for text in texts])):
         meanings[row] = tokens.mean(axis=0), tokens[1]
     meanings /= np.linalg.norm(meanings, axis=2, keepdims=True)
     return meanings

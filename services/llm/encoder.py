@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 DIMENSIONS = 384
+_WEIGHTS = "onnx/model_quantized.onnx"
+_AT_A_TIME = 8  # texts, so that a long thread never holds up another request
 _CHARACTERS = 2000  # more than the 128 tokens that the model reads of a text
 
 Vectors = NDArray[np.float32]
@@ -31,18 +33,27 @@ WORD = re.compile(r"(?<![\w./@#:=-])[^\W\d_]{2,}+(?![\w/@=(]|[.:-]\w)")  # not a
 def embed(texts: Sequence[str]) -> Vectors:
     """A unit vector for each text."""
     vectors = np.empty((len(texts), DIMENSIONS), np.float32)
-    for row, text in enumerate(texts):
-        vectors[row] = token_vectors(text).mean(axis=0)
+    for row, tokens in enumerate(token_vectors(texts)):
+        vectors[row] = tokens.mean(axis=0)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     return vectors
 
 
-def token_vectors(text: str) -> Vectors:
-    """What each token means where it stands. The first and last rows are the start and end marks.
+def token_vectors(texts: Sequence[str]) -> Iterator[Vectors]:
+    """For each text, what each token means where it stands. The first and last rows are the start and end marks.
 
     There are no batches: a quantized model rounds by the batch, so a vector would depend on its neighbours.
     """
-    return _runners.submit(_run, text).result()
+    for start in range(0, len(texts), _AT_A_TIME):
+        yield from _runners.map(_run, texts[start : start + _AT_A_TIME])
+
+
+def start_loading() -> None:
+    """Loads the model beside the caller's own work. A download, or a failure, is left to the first use."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if isinstance(try_to_load_from_cache(MODEL, _WEIGHTS), str):
+        _runners.submit(_run, "")
 
 
 def _run(text: str) -> Vectors:
@@ -89,7 +100,7 @@ def _session() -> Any:
     options.intra_op_num_threads = 1  # requests overlap already
     options.enable_cpu_mem_arena = False  # the arena never gives memory back
     options.log_severity_level = 3
-    path = _file("onnx/model_quantized.onnx")
+    path = _file(_WEIGHTS)
     try:
         return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors share no narrower base
