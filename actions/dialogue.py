@@ -2,22 +2,14 @@
 
 import re
 
-from ticketbot.actions.grounding import says, values_in
-from ticketbot.actions.prose import Sentence, capitalised, cue, keywords, word_count
-
-REACH = 12  # how many sentences back a correction looks
-
-_SWAP = re.compile(r"\b(?P<new>\w+),? not (?P<old>\w+)\.$")
-
-
-def is_question(sentence: Sentence) -> bool:
-    return sentence.text.rstrip("!").endswith(("?", "？"))
+from ticketbot.actions.amendments import REACH, amend, sounds_like_amending
+from ticketbot.actions.grounding import values_in
+from ticketbot.actions.prose import Sentence, capitalised, cue, is_question, keywords, word_count
 
 
 def corrects(text: str) -> bool:
     """However chatty it sounds, it must be heard."""
-    amends = cue("amendment").search(text) and word_count(text) < 7 and (_figures(text) or _SWAP.search(f"{text}."))
-    return bool(amends or _retracts(text) or cue("withdrawal").search(text))
+    return sounds_like_amending(text) or _retracts(text) or bool(cue("withdrawal").search(text))
 
 
 def _retracts(text: str) -> bool:
@@ -30,7 +22,7 @@ def corrected(sentences: list[Sentence]) -> list[Sentence]:
     disproved: set[str] = set()
     denying = {each.sources for each in sentences if _denies(each)}
     for sentence in sentences:
-        if _amend(kept, sentence) or _rename(kept, sentence):
+        if amend(kept, sentence):
             continue
         wrong = _taken_back(kept, sentence, sentence.sources in denying)
         kept = [each for each in kept if each not in wrong]
@@ -134,64 +126,6 @@ def _join(question: Sentence, words: str, answer: Sentence) -> Sentence:
     asked = question.statement().text.rstrip(".?？")
     sources = tuple(dict.fromkeys(question.sources + answer.sources))
     return question.but(text=f"{asked}? {words}".strip(), sources=sources, topic=question.text, author="")
-
-
-def _amend(kept: list[Sentence], correction: Sentence) -> bool:
-    """Puts the right value where the wrong one was: "sorry, 4.2, not 4.1", or "I meant 4.2"."""
-    values = _figures(correction.text)
-    denied = [
-        value for value in values if re.search(rf"(?:not|instead of) (?:\w+ )?`?{re.escape(value)}", correction.text)
-    ]
-    if not values or not (denied or cue("amendment").search(correction.raw)):
-        return False
-    pointed = bool(denied or cue("replacing").search(correction.raw))
-    for place in reversed(range(max(0, len(kept) - REACH), len(kept))):
-        earlier = kept[place]
-        related = pointed or earlier.author == correction.author or keywords(earlier.text) & keywords(correction.text)
-        for new in (value for value in values if related and value not in denied and not says(earlier.text, value)):
-            old = [
-                each for each in _figures(earlier.text) if _shape(each) == _shape(new) and each in (denied or [each])
-            ]
-            if len(old) > 1:  # "six contractors" is about "five contractors", not "March 3"
-                old = [each for each in old if _word_after(each, earlier.text) == _word_after(new, correction.text)]
-            if len(old) == 1 and (cue("amendment").search(correction.raw) or earlier.author == correction.author):
-                new = new.lower() if old[0].isalpha() and old[0].islower() else new
-                text = re.sub(rf"(?<![\w.]){re.escape(old[0])}(?!\w|\.\d)", new.replace("\\", r"\\"), earlier.text)
-                kept[place] = earlier.but(text=text, sources=(*earlier.sources, *correction.sources))
-                return word_count(correction.text) <= 9
-    return False
-
-
-def _rename(kept: list[Sentence], correction: Sentence) -> bool:
-    """The same for a name: "sorry, Firefox, not Safari"."""
-    swap = _SWAP.search(correction.text)
-    if not swap or word_count(correction.text) > 6:
-        return False
-    old = re.compile(rf"\b{swap['old']}\b", re.IGNORECASE)
-    places = [
-        place
-        for place, each in enumerate(kept)
-        if each.author == correction.author and old.search(each.text) and not says(each.text, swap["new"])
-    ]
-    if not cue("amendment").search(correction.raw) and word_count(correction.text) > 3:
-        return False
-    new = swap["new"] if swap["new"] in correction.raw else swap["new"].lower()  # the capital may be ours
-    for place in places:
-        earlier = kept[place]
-        kept[place] = earlier.but(text=old.sub(new, earlier.text), sources=(*earlier.sources, *correction.sources))
-    return bool(places)
-
-
-def _figures(text: str) -> list[str]:
-    return [value for value in values_in(text) if re.search(r"\d", value)] + cue("figure").findall(text)
-
-
-def _word_after(value: str, text: str) -> list[str]:
-    return re.findall(r"\w+", text.partition(value)[2].casefold())[:1]
-
-
-def _shape(value: str) -> str:
-    return re.sub(r"\d[\d,]*", "0", cue("figure").sub(lambda word: "day" if word[0].endswith("day") else "0", value))
 
 
 def _without_denials(text: str, disproved: set[str], in_a_denial: bool) -> str:

@@ -78,6 +78,10 @@ def sentences_in(message: Message, names: Collection[str] = ()) -> list[Sentence
     ]
 
 
+def is_question(sentence: Sentence) -> bool:
+    return sentence.text.rstrip("!").endswith(("?", "？"))
+
+
 def word_count(text: str) -> int:
     return len(_WORD.findall(text))
 
@@ -125,8 +129,9 @@ def _rows(message: Message) -> Iterator[tuple[str, bool]]:
 
 
 def _marked(spans: Line) -> str:
-    """What is struck through was taken back."""
-    return "".join(f"`{span.text}`" if span.code else line_text([span]) for span in spans if not span.strike)
+    """What is struck through was taken back. Spaces at a code span's ends stay outside, or they would be lost."""
+    kept = [span for span in spans if not span.strike]
+    return "".join(re.sub(r"(?s)\S(.*\S)?", r"`\g<0>`", span.text) if span.code else line_text([span]) for span in kept)
 
 
 def _label(row: str) -> tuple[str, str]:

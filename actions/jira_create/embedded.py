@@ -2,7 +2,6 @@
 
 import re
 
-from ticketbot.actions.dialogue import is_question
 from ticketbot.actions.hints.spotting import spot_fields
 from ticketbot.actions.jira_create.asked import Asked
 from ticketbot.actions.jira_create.kinds import OPENING, kind_of
@@ -17,7 +16,7 @@ from ticketbot.actions.jira_create.schema import (
 )
 from ticketbot.actions.jira_create.titles import title_from, trimmed
 from ticketbot.actions.languages import language_of, wording
-from ticketbot.actions.prose import Sentence, cue, sentences_in, word_count
+from ticketbot.actions.prose import Sentence, cue, is_question, sentences_in, word_count
 from ticketbot.actions.sentences import about_work, classifier, in_english, is_wanted, worth_keeping
 from ticketbot.actions.transcript import Transcript
 from ticketbot.domain.markup import from_editable

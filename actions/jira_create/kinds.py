@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import cast
 
-from ticketbot.actions.dialogue import is_question
 from ticketbot.actions.jira_create.schema import Kind
 from ticketbot.actions.languages import language_of
-from ticketbot.actions.prose import Sentence, cue
+from ticketbot.actions.prose import Sentence, cue, is_question
 from ticketbot.actions.sentences import classifier, in_english
 
 OPENING = 6  # the sentences that say what a thread is about

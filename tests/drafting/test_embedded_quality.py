@@ -6,6 +6,10 @@ from unittest.mock import patch
 import pytest
 
 from tests.drafting.helpers import drafted, everything, talk, texts
+from ticketbot.actions.dialogue import corrected
+from ticketbot.actions.prose import sentences_in
+from ticketbot.domain.markup import inline
+from ticketbot.domain.richtext import line_text
 from ticketbot.services.llm import encoder
 from ticketbot.services.slack.thread_file import read_thread_file
 
@@ -92,6 +96,53 @@ def test_commands_stay_as_typed_and_leftovers_go():
 def test_what_comes_later_wins_and_orders_stay_out(lines, kept, gone):
     said = everything(drafted("file a bug", talk("Ann: the invoice PDF is blank in Safari", *lines)))
     assert kept in said and gone not in said
+
+
+def after(first, later):
+    sentences = [each for message in talk(first, later).messages for each in sentences_in(message)]
+    return corrected(sentences)[0].text
+
+
+@pytest.mark.parametrize(
+    ("later", "amended"),
+    [
+        ("Ann: Actually, it's 4.2.", "Export stopped working on 4.2 for 6 sites in staging."),
+        (
+            "Ann: correction: version 4.2, not 4.1, I misread it",
+            "Export stopped working on 4.2 for 6 sites in staging.",
+        ),
+        ("Bob: it's actually 9 sites", "Export stopped working on 4.1 for 9 sites in staging."),
+        ("Ann: I meant production, not staging", "Export stopped working on 4.1 for 6 sites in production."),
+    ],
+)
+def test_a_slip_is_put_right(later, amended):
+    assert after("Ann: Export stopped working on 4.1 for 6 sites in staging.", later) == amended
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "Ann: actually the 4.2 idea is worth a try",
+        "Ann: sorry, 4.2 works",
+        "Ann: it works on 4.2 but not 4.1",
+        "Ann: actually 4.2 too",
+        "Ann: sorry, 4.2?",
+        "Ann: is there a way to make it refresh in 1 second",
+        "Ann: sorry, I lost my connection for 10 minutes",
+        "Bob: actually, 20",
+        "Ann: Sorry, not working",
+        "Ann: sorry, still not working",
+        "Ann: hm, not working",
+    ],
+)
+def test_a_sentence_with_a_claim_of_its_own_changes_nobodys_words(later):
+    first = "Export stopped working on 4.1 for 6 sites in staging."
+    assert after(f"Ann: {first}", later) == first
+
+
+def test_backticks_inside_backticks_join_no_words():
+    ticket = ticket_of("Ann: checkout fails with `You can't send the `source` value. Use the `card_id` value instead.`")
+    assert "source value. Use the card_id value" in line_text(inline(ticket.statements()[0].text))
 
 
 def test_a_social_thread_gets_a_question():
