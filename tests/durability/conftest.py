@@ -5,7 +5,7 @@ from tests.e2e.harness import running
 
 @pytest.fixture(scope="module")
 def shared_world(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("bot"), env={"TICKETBOT_SETTLE_SECONDS": "0.5"}) as world:
+    with running(tmp_path_factory.mktemp("bot"), model="anthropic", env={"TICKETBOT_SETTLE_SECONDS": "0.5"}) as world:
         yield world
 
 

@@ -58,7 +58,7 @@ def test_the_database_is_private_and_neither_it_nor_the_log_holds_a_token(world)
     assert all(json.loads(row)["message"] for row in log.splitlines())
     assert "Payouts" not in log and "quokka" not in log
     assert {stat.S_IMODE(file.stat().st_mode) for file in world.bot.folder.glob("ticketbot.db*")} == {0o600}
-    for name in ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "SLACK_SIGNING_SECRET", "JIRA_API_TOKEN", "OPENAI_API_KEY"):
+    for name in ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "SLACK_SIGNING_SECRET", "JIRA_API_TOKEN", "ANTHROPIC_API_KEY"):
         assert world.bot.env[name] not in log
         assert world.bot.env[name].encode() not in stored(world)
 
